@@ -1,0 +1,96 @@
+"""Declaring settings once, with their meaning and range, and checking values against that."""
+
+import dataclasses
+import math
+import numbers
+import types
+import typing
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from ..errors import DiscoverError, unknown
+
+_KINDS = {bool: "True or False", int: "a whole number", float: "a finite number", str: "text"}
+
+
+def setting(
+    default: Any,
+    meaning: str,
+    *,
+    least: float | None = None,
+    above: float | None = None,
+    most: float | None = None,
+) -> Any:
+    """A dataclass field. `meaning` is the line that the reference page shows."""
+    metadata = {"meaning": meaning, "least": least, "above": above, "most": most}
+    if isinstance(default, list):
+        return dataclasses.field(default_factory=default.copy, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Base of the config classes: refuses a wrong name or value when one is built."""
+
+    def __new__(cls, *_values: Any, **named: Any) -> Self:
+        hints = _hints(cls)
+        for name in named:
+            if name not in hints:
+                raise unknown(f"{cls.__name__} field", name, hints)
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = _conform(field.name, getattr(self, field.name), _hints(type(self))[field.name])
+            if value is not None:
+                _check_range(field.name, value, field.metadata)
+            object.__setattr__(self, field.name, value)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed."""
+        return dataclasses.replace(self, **changes)
+
+
+@cache
+def _hints(cls: type) -> dict[str, Any]:
+    return typing.get_type_hints(cls)
+
+
+def _conform(name: str, value: Any, hint: Any) -> Any:
+    """`value` as the type `hint`, so that NumPy scalars and parsed JSON are accepted."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (types.UnionType, typing.Union):  # always `X | None`
+        return None if value is None else _conform(name, value, arguments[0])
+    if origin is Literal:
+        if value not in arguments:
+            raise unknown(name, value, arguments)
+        return value
+    if origin in (list, tuple):
+        if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+            raise DiscoverError(f"{name} must be a list, such as [{value!r}], not {value!r}")
+        return origin(_conform(f"each of {name}", item, arguments[0]) for item in value)
+    if issubclass(hint, Settings) and isinstance(value, Mapping):
+        return hint(**value)
+    if not _is_a(value, hint):
+        raise DiscoverError(f"{name} must be {_KINDS.get(hint, hint.__name__)}, not {value!r}")
+    return hint(value) if hint in _KINDS else value
+
+
+def _is_a(value: Any, hint: type) -> bool:
+    if isinstance(value, bool | np.bool_):
+        return hint is bool
+    if hint is float:
+        return isinstance(value, numbers.Real) and math.isfinite(value)
+    return isinstance(value, numbers.Integral if hint is int else hint)
+
+
+def _check_range(name: str, value: Any, limits: Mapping[str, Any]) -> None:
+    if limits["least"] is not None and value < limits["least"]:
+        raise DiscoverError(f"{name} must be at least {limits['least']}, not {value}")
+    if limits["above"] is not None and value <= limits["above"]:
+        raise DiscoverError(f"{name} must be above {limits['above']}, not {value}")
+    if limits["most"] is not None and value > limits["most"]:
+        raise DiscoverError(f"{name} must be at most {limits['most']}, not {value}")

@@ -1,0 +1,106 @@
+"""The controller: a policy that writes programs token by token and learns from chosen ones."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..config import DiscoverConfig
+from ..library import Library
+from ..prior import JointPrior, make_priors
+from ..program import Batch
+from ..tf_runtime import tf
+from ..tf_state_manager import StateManager
+from .learner import Learner
+from .network import Network
+from .sampler import Sampler, unpack
+
+_FEWEST_LEARNER_LANES = 16
+_DEVICE = "/CPU:0"
+
+
+class Update(NamedTuple):
+    """Measured before the step; the first two have one entry per program."""
+
+    neglogp: NDArray[np.float32]
+    entropy: NDArray[np.float32]
+    gradient: NDArray[np.float32]
+
+
+@lru_cache(maxsize=32)
+def compiled(computation: Sampler | Learner) -> Any:
+    """Both computations are pure and compare by value, so equal searches share one program."""
+    return tf.function(computation.__call__, jit_compile=True, autograph=False)
+
+
+class Controller:
+    """The weights and optimizer state of one search."""
+
+    def __init__(self, library: Library, config: DiscoverConfig, rng: np.random.Generator) -> None:
+        self._config = config
+        self.network = Network(
+            StateManager.from_config(library, config),
+            config.num_units,
+            config.num_layers,
+            window=config.attn_length if config.attention else 0,
+        )
+        prior = JointPrior(library, tuple(make_priors(library, config).values()))
+        blocks = math.ceil((config.epsilon * config.batch_size + 1) / _FEWEST_LEARNER_LANES)
+        self.sampler = Sampler(self.network, prior, config.max_length, config.batch_size)
+        self.learner = Learner(self.network, prior, config.max_length, blocks * _FEWEST_LEARNER_LANES)
+        self._sample, self._learn = compiled(self.sampler), compiled(self.learner)
+        self.reset(self.network.initial_weights(config.initializer, rng))
+
+    def reset(self, weights: NDArray[np.float32]) -> None:
+        """Take these flat weights, with a new optimizer."""
+        self.weights = weights
+        self._parameters = np.stack([weights, np.zeros_like(weights), np.zeros_like(weights)])
+        self._steps_taken = 0
+
+    def compile(self) -> None:
+        """Build both XLA programs now, side by side. Changes no state."""
+        with ThreadPoolExecutor(1) as pool:
+            sampled = pool.submit(self.sample, 0)
+            self._run_learner([], np.zeros((2, 0)), np.zeros_like(self.weights))
+            sampled.result()
+
+    def sample(self, seed: int) -> tuple[Batch, int]:
+        """A batch, and how many of its draws were left with no legal token."""
+        with tf.device(_DEVICE):
+            stream, steps = self._sample(self.weights, np.array(seed, np.int64))
+        return unpack(np.asarray(stream)[: int(steps)])
+
+    def update(self, programs: Sequence[Sequence[int]], loss_weights: NDArray[Any]) -> Update:
+        """One Adam step on sum(a * neglogp - b * entropy); `loss_weights` has rows a and b."""
+        losses = np.empty((2, len(programs)), np.float32)
+        gradient = np.zeros_like(self.weights)
+        # Ties can swell the elite past one call's lanes; the last call steps on the whole sum.
+        by_length = np.argsort([-len(program) for program in programs], kind="stable")
+        for start in range(0, len(programs), self.learner.lanes):
+            rows = by_length[start : start + self.learner.lanes]
+            parameters, weights, gradient, block_losses = self._run_learner(
+                [programs[row] for row in rows], loss_weights[:, rows], gradient
+            )
+            losses[:, rows] = np.asarray(block_losses)[:, : len(rows)]
+        self._parameters, self.weights = parameters, weights
+        self._steps_taken += 1
+        return Update(losses[0], losses[1], np.asarray(gradient))
+
+    def _run_learner(
+        self, programs: Sequence[Sequence[int]], loss_weights: NDArray[Any], gradient: Any
+    ) -> tuple[Any, ...]:
+        config, lanes = self._config, self.learner.lanes
+        tokens = np.full((config.max_length, lanes), -1, np.int64)
+        for lane, program in enumerate(programs):
+            tokens[: len(program), lane] = program
+        padded_weights = np.zeros((2, lanes), np.float32)
+        padded_weights[:, : len(programs)] = loss_weights
+        rates = [config.learning_rate, config.entropy_gamma, self._steps_taken + 1]
+        with tf.device(_DEVICE):
+            return self._learn(
+                self._parameters, gradient, tokens, padded_weights, np.array(rates, np.float32)
+            )

@@ -1,0 +1,60 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from ..cache_dir import cache_dir
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parents[1]
+_KERNEL_SOURCES = ("execute/*.py", "functions.py", "stridge.py")
+
+# Lets a sum vectorise. `fastmath=True` would also assume away the NaN that marks a bad term.
+REORDERED_SUMS = {"reassoc", "contract"}
+
+
+def _kernel_cache() -> Path:
+    # numba checks only a kernel's own file for changes, but kernels inline code from others.
+    digest = hashlib.sha256()
+    for pattern in _KERNEL_SOURCES:
+        for path in sorted(_PACKAGE.glob(pattern)):
+            digest.update(path.read_bytes())
+    return cache_dir("NUMBA_CACHE_DIR", "kernels") / digest.hexdigest()[:16]
+
+
+_KERNEL_CACHE = _kernel_cache()
+
+
+def helper(**options: Any) -> Callable[[F], F]:
+    """Compile a function that only kernels call. Floats follow IEEE rules and never raise."""
+    compile_ = numba.njit(
+        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+    )
+    return cast(Callable[[F], F], compile_)
+
+
+def kernel(**options: Any) -> Callable[[F], F]:
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
+
+    def decorate(function: F) -> F:
+        compiled = numba.njit(error_model="numpy", nogil=True, no_cfunc_wrapper=True, **options)(
+            function
+        )
+        if not hasattr(compiled, "enable_caching"):  # NUMBA_DISABLE_JIT
+            return function
+        config: Any = numba.config
+        others, config.CACHE_DIR = config.CACHE_DIR, str(_KERNEL_CACHE)
+        try:
+            compiled.enable_caching()
+        except RuntimeError:
+            pass  # nowhere is writable, so each process compiles for itself
+        finally:
+            config.CACHE_DIR = others
+        return cast(F, compiled)
+
+    return decorate

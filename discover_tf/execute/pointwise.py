@@ -1,0 +1,120 @@
+"""Each pointwise operator on one number, under each set of guards."""
+
+import math
+import sys
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic, overload
+
+from ..functions import GUARD_FLOOR, Op
+from .jit import helper
+
+GUARDS = {"none": 0, "strict": 1, "kd": 2}
+_STRICT, _KD = GUARDS["strict"], GUARDS["kd"]
+
+_KD_POWER_LIMIT = 1e6
+_KD_EXP_LIMIT = 50.0
+_SMALLEST, _LARGEST = sys.float_info.min, sys.float_info.max
+
+
+def _fma(a: float, b: float, c: float) -> float:
+    """a * b + c, which compiled code rounds only once."""
+    return a * b + c
+
+
+@intrinsic
+def _llvm_fma(_typing: Any, _a: Any, _b: Any, _c: Any) -> Any:
+    signature = types.float64(types.float64, types.float64, types.float64)
+    return signature, lambda _context, builder, _signature, arguments: builder.fma(*arguments)
+
+
+@overload(_fma)
+def _compiled_fma(a, b, c):  # type: ignore[no-untyped-def]  # numba compares the signatures
+    return lambda a, b, c: _llvm_fma(a, b, c)
+
+
+@helper(forceinline=True)
+def _clip(a: float, limit: float) -> float:
+    return limit if a > limit else -limit if a < -limit else a  # keeps NaN, unlike min and max
+
+
+@helper(forceinline=True)
+def _power(a: float, exponent: int) -> float:
+    """a^3, a^4 or a^5, rounded as `pow` rounds, since high derivatives magnify the last bit."""
+    value, error = a, 0.0
+    for _ in range(exponent - 1):
+        product = value * a
+        value, error = product, _fma(error, a, _fma(value, a, -product))
+    return value + error
+
+
+@helper(forceinline=True)
+def _arithmetic(op: int, guards: int, a: float, b: float) -> float:
+    if op == Op.ADD:
+        return a + b
+    if op == Op.SUB:
+        return a - b
+    if op == Op.MUL:
+        return a * b
+    if op == Op.DIV:
+        if guards == _KD:
+            b += GUARD_FLOOR if b >= 0 else -GUARD_FLOOR
+        return a / b
+    if guards == _KD:
+        a = _clip(a, _KD_POWER_LIMIT)
+    return a * a if op == Op.N2 else _power(a, 3)
+
+
+@helper()
+def _function(op: int, guards: int, a: float) -> float:
+    if op == Op.N4 or op == Op.N5:
+        return _power(a, 4 if op == Op.N4 else 5)
+    if op == Op.NEG:
+        return -a
+    if op == Op.ABS:
+        return abs(a)
+    if op == Op.INV:
+        return 1.0 / a
+    if op == Op.SQRT:
+        return math.sqrt(a)
+    if op == Op.EXP or op == Op.EXPNEG:
+        a = a if op == Op.EXP else -a
+        return math.exp(_clip(a, _KD_EXP_LIMIT) if guards == _KD else a)
+    if op == Op.LOG or op == Op.LOGABS:
+        if guards == _KD:
+            return math.log(GUARD_FLOOR if abs(a) < GUARD_FLOOR else abs(a))
+        return math.log(a if op == Op.LOG else abs(a))
+    if op == Op.SIN:
+        return math.sin(a)
+    if op == Op.COS:
+        return math.cos(a)
+    if op == Op.TAN:
+        return math.tan(a)
+    if op == Op.TANH:
+        return math.tanh(a)
+    return 1.0 / (1.0 + math.exp(-a))
+
+
+@helper(forceinline=True)
+def _underflowed(op: int, a: float, b: float, result: float) -> bool:
+    """Whether a tiny result stands for one that is not zero."""
+    tiny = abs(result) < _SMALLEST
+    if op == Op.MUL:
+        return tiny & (a != 0) & (b != 0)
+    if Op.DIV <= op <= Op.N5 or op == Op.INV:
+        return tiny & (a != 0)
+    return tiny & (op == Op.EXP or op == Op.EXPNEG or op == Op.SIGMOID)
+
+
+@helper(forceinline=True)
+def apply(op: int, guards: int, a: float, b: float) -> float:
+    """`op` on a, or on a and b.
+
+    Strict guards turn any floating-point fault into NaN, which no later operator can hide.
+    """
+    result = _arithmetic(op, guards, a, b) if op <= Op.N3 else _function(op, guards, a)
+    if guards == _STRICT:
+        faulty = (abs(a) > _LARGEST) | (abs(b) > _LARGEST) | _underflowed(op, a, b, result)
+        return math.nan if faulty else result
+    return result

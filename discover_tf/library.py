@@ -1,0 +1,109 @@
+"""The vocabulary of a search: which tokens a data set offers, and their integer codes."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import DiscoverError, unknown
+from .functions import DERIVATIVE_ORDERS, OPERATORS, Op, Token, derivative_name
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Variables:
+    """The names in a data set. Time is the last axis; a table has fields and no axes."""
+
+    fields: tuple[str, ...]
+    axes: tuple[str, ...] = ()
+
+    @property
+    def space(self) -> tuple[str, ...]:
+        return self.axes[:-1]
+
+    @cached_property
+    def known_tokens(self) -> dict[str, Token]:
+        """Every token that means something on these variables, numbers aside."""
+        tokens = [token for token in OPERATORS.values() if self.axes or not token.order]
+        tokens += [
+            Token(derivative_name(order, axis), Op.DERIVATIVE, 1, index, order)
+            for index, axis in enumerate(self.axes)
+            for order in DERIVATIVE_ORDERS
+        ]
+        if self.axes:  # the original's numbered names; the data's own names win a clash
+            tokens += [Token(f"x{i + 1}", Op.COORDINATE, index=i) for i in range(len(self.space))]
+            tokens += [Token(f"u{i + 1}", Op.FIELD, index=i) for i in range(len(self.fields))]
+        tokens += [Token(name, Op.COORDINATE, index=i) for i, name in enumerate(self.axes)]
+        tokens += [Token(name, Op.FIELD, index=i) for i, name in enumerate(self.fields)]
+        return {token.name: token for token in tokens}
+
+    def token(self, name: str) -> Token:
+        if isinstance(name, str):
+            if name in self.known_tokens:
+                return self.known_tokens[name]
+            if _NUMBER.fullmatch(name):
+                return Token(name, Op.NUMBER, value=float(name))
+        raise unknown("token", name, self.known_tokens)
+
+
+def refuse_reserved(names: Iterable[str]) -> None:
+    """A variable named like an operator or a number would make programs ambiguous."""
+    for name in names:
+        if name in OPERATORS or _NUMBER.fullmatch(name):
+            raise DiscoverError(f"{name!r} reads as an operator or a number; rename that variable")
+
+
+@dataclass(frozen=True)
+class Library:
+    """An ordered set of tokens. A token's code is its position; `len(library)` means "none"."""
+
+    variables: Variables
+    tokens: tuple[Token, ...]
+
+    @classmethod
+    def of(cls, variables: Variables, names: Iterable[str]) -> "Library":
+        return cls(variables, tuple(variables.token(name) for name in dict.fromkeys(names)))
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(token.name for token in self.tokens)
+
+    @cached_property
+    def arities(self) -> NDArray[np.int64]:
+        return np.array([token.arity for token in self.tokens], np.int64)
+
+    @cached_property
+    def n_operators(self) -> int:
+        return int(np.count_nonzero(self.arities))
+
+    @cached_property
+    def parent_codes(self) -> NDArray[np.int64]:
+        """Each code's number among the operators; leaves and "none" get `n_operators`."""
+        is_operator = np.append(self.arities > 0, False)
+        return np.where(is_operator, np.cumsum(is_operator) - 1, self.n_operators)
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {name: code for code, name in enumerate(self.names)}
+
+    def encode(self, names: Iterable[str]) -> list[int]:
+        try:
+            return [self._codes[name] for name in names]
+        except KeyError as error:
+            raise unknown("library token", error.args[0], self.names) from None
+
+    def having(self, *ops: Op) -> NDArray[np.bool_]:
+        """Which tokens compute one of `ops`."""
+        return np.array([token.op in ops for token in self.tokens])
+
+    def named(self, names: Sequence[str]) -> NDArray[np.bool_]:
+        """Which tokens are among `names`. Each must be a known token, in the library or not."""
+        wanted = {self.variables.token(name).name for name in names}
+        return np.array([name in wanted for name in self.names])

@@ -1,0 +1,90 @@
+"""Programs: expression trees in pre-order, singly for people and in batches for kernels."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .functions import ADDITIVE, OPERATORS, Op, Token
+from .library import Library, Variables
+
+MAX_PROGRAM_LENGTH = 1024
+
+T = TypeVar("T")
+
+
+class Batch(NamedTuple):
+    """Programs laid end to end: program i is `codes[offsets[i]:offsets[i + 1]]`."""
+
+    codes: NDArray[np.int64]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, programs: Sequence[Sequence[int]]) -> "Batch":
+        offsets = np.cumsum([0, *map(len, programs)], dtype=np.int64)
+        return cls(np.fromiter(chain.from_iterable(programs), np.int64), offsets)
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    def row(self, index: int) -> tuple[int, ...]:
+        return tuple(self.codes[self.offsets[index] : self.offsets[index + 1]].tolist())
+
+
+@dataclass(frozen=True)
+class Program:
+    """One complete tree. `str()` gives call syntax, such as `mul(u,diff_x(u))`."""
+
+    tokens: tuple[Token, ...]
+
+    @classmethod
+    def decode(cls, library: Library, codes: Iterable[int]) -> "Program":
+        return cls(tuple(library.tokens[code] for code in codes))
+
+    @classmethod
+    def of(cls, variables: Variables, names: Iterable[str]) -> "Program":
+        return cls(tuple(map(variables.token, names)))
+
+    @property
+    def names(self) -> list[str]:
+        return [token.name for token in self.tokens]
+
+    def fold(self, visit: Callable[[Token, list[T]], T]) -> T:
+        """Reduce the tree from the leaves up; `visit` gets a token and its children's values."""
+        stack: list[T] = []
+        for token in reversed(self.tokens):
+            stack.append(visit(token, [stack.pop() for _ in range(token.arity)]))
+        return stack[0]
+
+    def subtree(self, start: int) -> "Program":
+        end, open_slots = start, 1
+        while open_slots:
+            open_slots += self.tokens[end].arity - 1
+            end += 1
+        return Program(self.tokens[start:end])
+
+    def signed_terms(self) -> Iterator[tuple[int, "Program"]]:
+        """The tree cut at its top-level `add` and `sub`: each term with its sign, left to right."""
+        position, signs = 0, [1]
+        while signs:
+            sign, op = signs.pop(), self.tokens[position].op
+            if op in ADDITIVE:
+                signs += [-sign if op == Op.SUB else sign, sign]
+                position += 1
+            else:
+                term = self.subtree(position)
+                position += len(term.tokens)
+                yield sign, term
+
+    def negated(self) -> "Program":
+        return Program((OPERATORS["neg"], *self.tokens))
+
+    def __str__(self) -> str:
+        def call(token: Token, arguments: list[str]) -> str:
+            return f"{token.name}({','.join(arguments)})" if arguments else token.name
+
+        return self.fold(call)

@@ -1,0 +1,88 @@
+"""Where the next token stands in its tree, tracked for many partial trees at once.
+
+Every tensor has one entry per lane on its last axis, and a lane holds one partial tree.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .library import Library
+from .tf_runtime import tf, write_rows
+
+
+class Slot(NamedTuple):
+    """The place that the next token will fill. `len(library)` stands for no token."""
+
+    parent: tf.Tensor
+    sibling: tf.Tensor  # the root of the finished left subtree
+    ancestors: tf.Tensor  # one bit per operator, at its parent code
+    diff_order: tf.Tensor  # summed over the ancestors
+    right_branch: tf.Tensor  # 1 within the root's second child
+    waiting: tf.Tensor  # the stack row of the slot to fill once this subtree is complete
+
+
+class Tree(NamedTuple):
+    """A partial tree."""
+
+    slot: Slot
+    length: tf.Tensor
+    previous: tf.Tensor
+    dangling: tf.Tensor  # open slots; 0 once the tree is complete
+    counts: tf.Tensor  # (tokens, lanes)
+
+
+class TreeTracker:
+    """Advances trees one token at a time.
+
+    Second children that are still to come wait on a stack, which is a linked list inside a ring
+    of `max_length` steps. A step therefore writes one row per lane, however deep the trees are.
+    """
+
+    def __init__(self, library: Library, max_length: int, lanes: int) -> None:
+        self._library = library
+        self._max_length = max_length
+        self._lanes = lanes
+
+    def empty_tree(self) -> Tree:
+        zero = tf.zeros(self._lanes, tf.int64)
+        none = tf.constant(len(self._library), tf.int64, [self._lanes])
+        counts = tf.zeros((len(self._library), self._lanes), tf.float32)
+        return Tree(Slot(none, none, zero, zero, zero, zero), zero, none, zero + 1, counts)
+
+    def empty_stack(self) -> tf.Tensor:
+        return tf.zeros((self._max_length * self._lanes, len(Slot._fields)), tf.int64)
+
+    def advance(
+        self, tree: Tree, stack: tf.Tensor, token: tf.Tensor, step: tf.Tensor
+    ) -> tuple[Tree, tf.Tensor]:
+        """Put `token` in each lane's slot. `step` counts calls."""
+        library, slot = self._library, tree.slot
+        arities = np.append(library.arities, 0)
+        arity = tf.gather(arities, token)
+        none = tf.constant(len(library), tf.int64, [self._lanes])
+
+        # Every lane writes its would-be sibling; only first children of a binary link to it.
+        first_row = step % self._max_length * self._lanes
+        branch = tf.maximum(slot.right_branch, tf.cast(tf.equal(tree.length, 1), tf.int64))
+        sibling_slot = slot._replace(sibling=token, right_branch=branch)
+        stack = write_rows(stack, first_row, tf.stack(sibling_slot, axis=1))
+        opens_pair = tf.equal(tf.gather(arities, slot.parent), 2) & tf.equal(slot.sibling, none)
+        waiting = tf.where(opens_pair, first_row + np.arange(self._lanes), slot.waiting)
+
+        orders = np.array([*(each.order for each in library.tokens), 0], np.int64)
+        child_slot = Slot(
+            parent=token,
+            sibling=none,
+            ancestors=tf.bitwise.bitwise_or(
+                slot.ancestors, tf.gather(1 << library.parent_codes, token)
+            ),
+            diff_order=slot.diff_order + tf.gather(orders, token),
+            right_branch=slot.right_branch,
+            waiting=waiting,
+        )
+        resumed = tf.gather(stack, waiting)
+        following = tf.where(arity > 0, tf.stack(child_slot), tf.transpose(resumed))
+        counts = tree.counts + tf.one_hot(token, len(library), axis=0)
+        dangling = tree.dangling + arity - 1
+        return Tree(Slot(*tf.unstack(following)), tree.length + 1, token, dangling, counts), stack

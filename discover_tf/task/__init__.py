@@ -1,0 +1,1 @@
+"""Tasks: what turns programs and data into rewards."""

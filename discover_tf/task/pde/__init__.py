@@ -1,0 +1,1 @@
+"""Finding a PDE behind gridded fields."""

@@ -1,0 +1,90 @@
+"""Named data sets: the published ones, and small ones from our own solvers."""
+
+from collections.abc import Mapping
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from ...config.presets import canonical_name
+from ...errors import unknown
+from .dataset import PDEDataset
+from .download import DATA_PACKAGE, published_file, registry
+
+
+def list_datasets() -> list[str]:
+    return list(registry()["datasets"])
+
+
+def load_dataset(name: str) -> PDEDataset:
+    """The whole grid of a named set. Published files are downloaded on first use."""
+    key = canonical_name(name)
+    if key not in list_datasets():
+        raise unknown("data set", name, list_datasets())
+    entry = registry()["datasets"][key]
+    arrays = _arrays(entry)
+    axes = entry.get("axes", ["x", "t"])
+    stored_order = entry.get("stored", axes)
+    dataset = PDEDataset.from_arrays(
+        coords={axis: arrays[axis] for axis in axes},
+        fields={"u": arrays["u"].transpose([stored_order.index(axis) for axis in axes])},
+        lhs=entry.get("lhs", "u_t"),
+        periodic=entry.get("periodic"),
+        name=key,
+    )
+    if "embedded" not in entry:
+        object.__setattr__(dataset, "published_as", key)
+    return dataset
+
+
+def _arrays(entry: Mapping[str, Any]) -> dict[str, Any]:
+    if "embedded" in entry:
+        with resources.files(DATA_PACKAGE).joinpath(entry["embedded"]).open("rb") as file:
+            return dict(np.load(file))
+    if "mat" in entry:
+        from scipy.io import loadmat
+
+        contents = loadmat(published_file(entry["mat"]))
+        return {name: contents[key] for name, key in entry["keys"].items()}
+    arrays = {name: np.load(published_file(file)) for name, file in entry["npy"].items()}
+    return arrays | {name: np.linspace(*span) for name, span in entry.get("linspace", {}).items()}
+
+
+def load_chafee_infante() -> PDEDataset:
+    return load_dataset("chafee-infante")
+
+
+def load_burgers() -> PDEDataset:
+    return load_dataset("burgers")
+
+
+def load_kdv() -> PDEDataset:
+    return load_dataset("kdv")
+
+
+def load_pde_divide() -> PDEDataset:
+    return load_dataset("pde-divide")
+
+
+def load_pde_compound() -> PDEDataset:
+    return load_dataset("pde-compound")
+
+
+def load_allen_cahn() -> PDEDataset:
+    return load_dataset("allen-cahn")
+
+
+def load_convection_diffusion() -> PDEDataset:
+    return load_dataset("convection-diffusion")
+
+
+def load_burgers_2d() -> PDEDataset:
+    return load_dataset("burgers-2d")
+
+
+def load_wave() -> PDEDataset:
+    return load_dataset("wave")
+
+
+def load_klein_gordon() -> PDEDataset:
+    return load_dataset("klein-gordon")

@@ -1,0 +1,46 @@
+"""Why a program is invalid, in words."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ...config import DiscoverConfig
+from ...execute.forest import Fault
+from ...execute.linear import Floats
+from ...functions import Op
+from ...program import Program
+
+Lengths = Callable[[Sequence[Program]], Floats]
+
+_FIXED_REASONS = {
+    Fault.INCOMPLETE: "the tokens are not exactly one complete tree in pre-order",
+    Fault.AXIS_EXPECTED: "the second child of a binary derivative must be a coordinate",
+    Fault.TIME_DERIVATIVE: "a time derivative must be of a bare field, and below the left side's order",
+    Fault.UNBALANCED_AXES: "the space coordinates do not occur equally often (balance_axes)",
+    Fault.SMALL_COEFFICIENT: "a coefficient is below 5e-5 in magnitude (magnitude_filter)",
+    Fault.LARGE_COEFFICIENT: "a coefficient is above 1e4 in magnitude (magnitude_filter)",
+}
+
+_CAUSES = {
+    Op.DIV: "divides by zero, or leaves the range of floating point,",
+    Op.INV: "divides by zero",
+    Op.LOG: "takes the logarithm of a value that is not positive",
+    Op.LOGABS: "takes the logarithm of zero",
+    Op.SQRT: "takes the root of a negative value",
+}
+
+
+def describe(fault: Fault, terms: Sequence[Program], config: DiscoverConfig, lengths: Lengths) -> str:
+    if fault == Fault.NO_FIELD:
+        term = next(t for t in terms if all(token.op != Op.FIELD for token in t.tokens))
+        return f"the term {term} holds no field (require_field)"
+    if fault == Fault.TERM_TOO_LONG:
+        longest = max(len(term.tokens) for term in terms)
+        return f"a term has {longest} tokens, and max_term_length is {config.max_term_length}"
+    if fault == Fault.NOT_FINITE:
+        parts = [term.subtree(start) for term in terms for start in range(len(term.tokens))]
+        broken = [parts[at] for at in np.flatnonzero(~np.isfinite(lengths(parts)))]
+        culprit = min(broken or terms, key=lambda part: len(part.tokens))
+        usual = "overflows or underflows" if config.guards == "strict" else "overflows"
+        return f"{culprit} {_CAUSES.get(culprit.tokens[0].op, usual)} somewhere on the grid"
+    return _FIXED_REASONS[fault]

@@ -1,0 +1,59 @@
+"""What the search needs from a task, and the reward that all tasks share."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..equation import Equation
+from ..library import Library
+from ..program import Batch, Program
+
+
+class Scores(NamedTuple):
+    """One entry per program. An invalid one has reward 0 and nmse NaN."""
+
+    valid: NDArray[np.bool_]
+    reward: NDArray[np.float64]
+    nmse: NDArray[np.float64]
+    size: NDArray[np.int64]  # what the reward charges for
+    keys: NDArray[np.uint64]  # equal for programs that differ only in the order of operands
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One program's score in full, for people. An invalid one has a reason and no coefficients."""
+
+    reason: str | None
+    reward: float
+    nmse: float
+    size: int
+    terms: tuple[Program, ...]
+    coefficients: tuple[float, ...] | None
+
+
+class Task(Protocol):
+    @property
+    def library(self) -> Library: ...
+
+    def score(self, batch: Batch) -> Scores: ...
+
+    def explain(self, batch: Batch) -> list[Fit]: ...
+
+    def equation(self, fit: Fit) -> Equation: ...
+
+
+def reward(nmse: NDArray[np.float64], size: NDArray[np.int64], alpha: float) -> NDArray[np.float64]:
+    """DISCOVER's reward (Du, Chen and Zhang, 2024), kept within [0, 1]; 0 where nmse is NaN."""
+    return np.asarray(np.fmax((1 - alpha * size) / (1 + np.sqrt(nmse)), 0))
+
+
+def spread_ratio(target: NDArray[np.float64]) -> float:
+    """Mean square over variance, which turns a relative squared residual into an nmse.
+
+    A target that is constant to rounding has no variance to compare with, so the ratio is 1.
+    """
+    scaled = target / np.abs(target).max()
+    mean_square, variance = np.mean(scaled**2), np.var(scaled)
+    return float(mean_square / variance) if variance > 1e-16 * mean_square else 1.0

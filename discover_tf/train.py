@@ -1,0 +1,168 @@
+"""The search loop: risk-seeking policy gradient (Petersen et al., 2021) on a task's rewards."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .config import DiscoverConfig
+from .errors import DiscoverError
+from .memory import REWARD_TIE, ParetoFront, PriorityQueue, same_fit, same_program
+from .program import Batch, Program
+from .task.task import Scores, Task
+from .train_stats import Record, Stopwatch
+
+logger = logging.getLogger(__name__)
+
+
+class Baseline:
+    """What is subtracted from the elite's rewards."""
+
+    def __init__(self, config: DiscoverConfig) -> None:
+        self._kind, self._memory = config.baseline, config.gamma
+        self.running_mean: float | None = None if config.baseline_jumpstart else 0.0
+
+    def update(self, quantile: float, elite_mean: float) -> float:
+        offset, tracked = {
+            "R_e": (quantile, 0.0),
+            "ewma_R": (0.0, elite_mean),
+            "ewma_R_e": (0.0, quantile),
+            "combined": (quantile, elite_mean - quantile),
+        }[self._kind]
+        past = tracked if self.running_mean is None else self.running_mean
+        self.running_mean = self._memory * past + (1 - self._memory) * tracked
+        return offset + self.running_mean
+
+
+def select_elite(scores: Scores, config: DiscoverConfig) -> tuple[NDArray[np.bool_], float]:
+    """The valid draws at or above the 1 - epsilon quantile, and that quantile."""
+    ranked = scores.reward if config.quantile_counts_invalid else scores.reward[scores.valid]
+    if not len(ranked):
+        return scores.valid, math.nan
+    quantile = float(np.quantile(ranked, 1 - config.epsilon, method="higher"))
+    return scores.valid & (scores.reward >= quantile), quantile
+
+
+class Search:
+    """One search's whole state. Two searches share nothing that changes."""
+
+    def __init__(self, task: Task, config: DiscoverConfig) -> None:
+        from .controller import Controller  # TensorFlow loads only once a search needs it
+
+        self.task, self.config = task, config
+        self.rng = np.random.default_rng(config.seed)
+        self.controller = Controller(task.library, config, self.rng)
+        self.baseline = Baseline(config)
+        self.queue = PriorityQueue(config.pqt_k, same_program)
+        self.hall_of_fame = PriorityQueue(config.hall_of_fame, same_fit)
+        self.front = ParetoFront()
+        self.history: list[Record] = []
+        self.stopwatch = Stopwatch()
+
+    def run(self, after_iteration: Callable[["Search"], None] | None = None) -> str:
+        """Iterate until a limit is reached; returns the name of that limit's config field."""
+        with self.stopwatch("compilation"):
+            self.controller.compile()
+        start = time.perf_counter()
+        while not (limit := self._limit_reached(time.perf_counter() - start)):
+            self.step()
+            if after_iteration:
+                after_iteration(self)
+        return limit
+
+    def step(self) -> None:
+        with self.stopwatch("sampling"):
+            batch, n_dead_ends = self.controller.sample(int(self.rng.integers(2**63)))
+        self._report_dead_ends(n_dead_ends)
+        with self.stopwatch("scoring"):
+            scores = self.task.score(batch)
+        with self.stopwatch("training"):
+            elite, quantile = select_elite(scores, self.config)
+            self.queue.offer(batch, scores, elite)
+            learned = self._learn(batch, scores, elite, quantile) if elite.any() else {}
+        with self.stopwatch("recording"):
+            self.hall_of_fame.offer(batch, scores, scores.valid)
+            self.front.offer(batch, scores)
+            self._record(batch, scores, n_dead_ends, learned)
+
+    def _learn(
+        self, batch: Batch, scores: Scores, elite: NDArray[np.bool_], quantile: float
+    ) -> dict[str, Any]:
+        config, rows = self.config, np.flatnonzero(elite)
+        rewards = scores.reward[rows]
+        baseline = self.baseline.update(quantile, float(rewards.mean()))
+        programs = [batch.row(row) for row in rows]
+        if config.pqt_weight:
+            drawn = self.rng.integers(len(self.queue.items), size=config.pqt_batch_size)
+            programs += [self.queue.items[index].codes for index in drawn]
+
+        # A repeated program is replayed once, with the sum of its weights in each loss.
+        places = {codes: place for place, codes in enumerate(dict.fromkeys(programs))}
+        of_elite, of_queue = np.split([places[codes] for codes in programs], [len(rows)])
+        advantages = (rewards - baseline) * config.pqt_use_pg
+        pg = np.bincount(of_elite, advantages, len(places)) / len(rows)
+        bonus = np.bincount(of_elite, None, len(places)) * config.entropy_weight / len(rows)
+        pqt = np.bincount(of_queue, None, len(places)) * config.pqt_weight / config.pqt_batch_size
+        update = self.controller.update(list(places), np.stack([pg + pqt, bonus]))
+
+        losses = {
+            "pg_loss": math.fsum(pg * update.neglogp),
+            "entropy_loss": -math.fsum(bonus * update.entropy),
+            "pqt_loss": math.fsum(pqt * update.neglogp),
+        }
+        return losses | {
+            "total_loss": sum(losses.values()),
+            "grad_norm": math.sqrt(np.square(update.gradient, dtype=float).sum()),
+            "n_elite": len(rows),
+            "elite_mean_reward": float(rewards.mean()),
+            "quantile_reward": quantile,
+            "baseline": baseline,
+        }
+
+    def _record(
+        self, batch: Batch, scores: Scores, n_dead_ends: int, learned: dict[str, Any]
+    ) -> None:
+        best = self.hall_of_fame.winner()
+        best_before = self.history[-1].best_reward if self.history else 0.0
+        record = Record(
+            iteration=len(self.history) + 1,
+            best_reward=max(best_before, float(scores.reward.max())),
+            best_nmse=best.nmse if best else math.nan,
+            best_expression=str(Program.decode(self.task.library, best.codes)) if best else "",
+            batch_max_reward=float(scores.reward.max()),
+            batch_mean_reward=float(scores.reward.mean()),
+            mean_length=float(batch.lengths.mean()),
+            n_valid=int(scores.valid.sum()),
+            n_distinct=len(np.unique(scores.keys[scores.valid])),
+            n_dead_ends=n_dead_ends,
+            **learned,
+        )
+        self.history.append(record)
+
+    def _report_dead_ends(self, count: int) -> None:
+        if not count or any(record.n_dead_ends for record in self.history):
+            return
+        size = self.config.batch_size
+        message = f"the priors left {count} of {size} draws with no legal token"
+        remedy = "loosen the priors or the length bounds, or add operators"
+        if count == size and not self.history:
+            raise DiscoverError(f"{message}; {remedy}")
+        logger.warning("%s; such draws are invalid (history.n_dead_ends): %s", message, remedy)
+
+    def _limit_reached(self, seconds: float) -> str | None:
+        config, history = self.config, self.history
+        if not history:
+            return None
+        if history[-1].best_nmse < (config.early_stopping_nmse or 0):
+            return "early_stopping_nmse"
+        if len(history) >= config.n_iterations:
+            return "n_iterations"
+        if config.patience and len(history) > config.patience:
+            gain = history[-1].best_reward - history[-1 - config.patience].best_reward
+            if gain <= REWARD_TIE:
+                return "patience"
+        return "max_seconds" if seconds > (config.max_seconds or math.inf) else None

@@ -1,0 +1,33 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+ROOT = Path(__file__).parent
+VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "discover_tf/__init__.py").read_text())[0]
+
+setup(
+    name="discover_tf",
+    version=VERSION,
+    description="Find the PDE behind a data set: DISCOVER on TensorFlow 2 and numba",
+    long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["discover_tf", "discover_tf.*"]), "discover_tf_data"],
+    package_dir={"discover_tf_data": "data"},
+    package_data={"discover_tf": ["py.typed", "*.pyi"], "discover_tf_data": ["*.toml", "*.npz"]},
+    install_requires=[
+        "lazy_loader>=0.4",
+        "numba>=0.61",
+        "numpy>=1.26",
+        "pandas>=2.2",
+        "pip",  # downloads the published data through the user's package index
+        "platformdirs>=4",
+        "scipy>=1.13",
+        "sympy>=1.13",
+        "tensorflow>=2.19",
+        "tqdm>=4.66",
+    ],
+    extras_require={"test": ["pytest>=8"], "lint": ["mypy", "ruff"]},
+    entry_points={"console_scripts": ["discover-tf = discover_tf.run:main"]},
+)

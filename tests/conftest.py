@@ -1,0 +1,48 @@
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import discover_tf as kd
+
+REFERENCE = Path(__file__).parents[1] / "reference"
+
+
+def recorded(name):
+    return [json.loads(line) for line in (REFERENCE / name).read_text().splitlines()]
+
+
+@cache
+def published(name):
+    """A published set. Offline its tests are skipped, except in CI, where they must fail."""
+    try:
+        return kd.load_dataset(name)
+    except kd.DiscoverError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
+def heat(x=None, t=None, **options):
+    """u_t = 0.1 u_xx"""
+    x = np.linspace(0, 2 * np.pi, 128, endpoint=False) if x is None else x
+    t = np.linspace(0, 5, 100) if t is None else t
+    u = sum(np.exp(-0.1 * k**2 * t) * np.sin(k * x)[:, None] for k in (1, 2, 3))
+    return kd.PDEDataset.from_arrays({"x": x, "t": t}, {"u": u}, **options)
+
+
+def coefficients(equation):
+    """Coefficients by term, such as {"u*u_x": -1.0}."""
+    return {str(term): weight for term, weight in equation.terms.items()}
+
+
+def random_program(rng, leaves, unary, binary, depth):
+    choice = rng.random()
+    if depth == 0 or choice < 0.2:
+        return [str(rng.choice(leaves))]
+    operators, arity = (unary, 1) if choice < 0.55 else (binary, 2)
+    children = (random_program(rng, leaves, unary, binary, depth - 1) for _ in range(arity))
+    return [str(rng.choice(operators)), *(name for child in children for name in child)]
