@@ -44,7 +44,9 @@ def make_task(data: PDEDataset, config: DiscoverConfig) -> PDETask:
 def entries(task: Task, found: Sequence[Candidate]) -> tuple[Entry, ...]:
     fits = task.explain(Batch.of([candidate.codes for candidate in found]))
     return tuple(
-        Entry(task.equation(fit), Program.decode(task.library, codes), fit.reward, fit.nmse, fit.size)
+        Entry(
+            task.equation(fit), Program.decode(task.library, codes), fit.reward, fit.nmse, fit.size
+        )
         for fit, (codes, *_) in zip(fits, found, strict=True)
     )
 
@@ -100,5 +102,7 @@ def _token_names(program: Sequence[str]) -> list[str]:
     if isinstance(program, str):
         raise DiscoverError(f"each program must be a list of token names, not the text {program!r}")
     if len(program) > MAX_PROGRAM_LENGTH:
-        raise DiscoverError(f"a program has {len(program)} tokens; the limit is {MAX_PROGRAM_LENGTH}")
+        raise DiscoverError(
+            f"a program has {len(program)} tokens; the limit is {MAX_PROGRAM_LENGTH}"
+        )
     return [str(name) for name in program]

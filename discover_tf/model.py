@@ -51,7 +51,9 @@ class Model:
 
     def fit(self, dataset: PDEDataset, *, max_seconds: float | None = None) -> Self:
         """Search from scratch. `max_seconds` overrides the config's."""
-        config = self.config if max_seconds is None else self.config.replace(max_seconds=max_seconds)
+        config = (
+            self.config if max_seconds is None else self.config.replace(max_seconds=max_seconds)
+        )
         task = make_task(dataset, config)
         search = Search(task, task.config)
         with Progress(task.config) if self.verbose else nullcontext() as progress:

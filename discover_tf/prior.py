@@ -15,7 +15,7 @@ from .config.fields import Relationship
 from .errors import DiscoverError
 from .functions import ADDITIVE, INVERSES, TRIGONOMETRIC, Op
 from .library import Library
-from .subroutines import Tree
+from .subroutines import Tree, entered_from_the_left
 from .tf_runtime import tf
 
 # Which tokens are meant, by code. Tuples keep priors hashable, so equal ones compile once.
@@ -74,9 +74,11 @@ class Relational:
 
     def __call__(self, library: Library, tree: Tree) -> tf.Tensor:
         slot = tree.slot
-        if self.relationship == "descendant":
+        if self.relationship in ("descendant", "ldescendant"):
+            anywhere = self.relationship == "descendant"
+            ancestors = slot.ancestors if anywhere else entered_from_the_left(library, slot)
             bits = int((1 << library.parent_codes[:-1][list(self.effectors)]).sum())
-            return _ban(self.targets, tf.bitwise.bitwise_and(slot.ancestors, bits) > 0)
+            return _ban(self.targets, tf.bitwise.bitwise_and(ancestors, bits) > 0)
         if self.relationship == "sibling":
             forward = _ban(self.targets, _is_among(slot.sibling, self.effectors))
             return forward + _ban(self.effectors, _is_among(slot.sibling, self.targets))
@@ -107,7 +109,7 @@ class NoInputs:
     def __call__(self, library: Library, tree: Tree) -> tf.Tensor:
         fields = library.having(Op.FIELD)
         last_chance = tf.equal(tree.dangling, 1) & tf.equal(_count(tree, fields), 0)
-        return _ban((library.arities == 0) & ~fields, last_chance)
+        return _ban((library.arities == 0) & ~fields, last_chance & (tree.length > 0))
 
 
 @dataclass(frozen=True)
@@ -196,14 +198,14 @@ def _relations(
     derivatives, operators = having(Op.DERIVATIVE), library.arities > 0
     if config.use_trig_prior:
         group = having(*TRIGONOMETRIC, Op.DERIVATIVE)
-        yield "trig", group, group, "descendant"
+        yield "trig", group, group, "ldescendant"
     if config.use_inverse_prior:
         for child, parent in INVERSES.items():
             yield f"inverse_{parent.name.lower()}", having(child), having(parent), "child"
     if config.use_diff_descendant_prior:
-        yield "diff_descendant", having(*ADDITIVE, *_CONSTANTS), derivatives, "descendant"
+        yield "diff_descendant", having(*ADDITIVE, *_CONSTANTS), derivatives, "ldescendant"
     if config.use_linear_diff_prior:
-        yield "linear_diff", having(*_NONLINEAR, *_CONSTANTS), derivatives, "descendant"
+        yield "linear_diff", having(*_NONLINEAR, *_CONSTANTS), derivatives, "ldescendant"
     if config.use_diff_child_prior:
         yield "diff_child", ~having(Op.FIELD, Op.DERIVATIVE), derivatives, "lchild"
     if config.use_diff_left_prior:

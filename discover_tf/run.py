@@ -57,7 +57,9 @@ def _assignment(text: str) -> tuple[str, Any]:
     if not equals:
         raise DiscoverError(f"--set takes FIELD=VALUE, not {text!r}")
     try:
-        return name, json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))
+        return name, json.loads(
+            {"True": "true", "False": "false", "None": "null"}.get(value, value)
+        )
     except json.JSONDecodeError:
         return name, value
 
@@ -65,7 +67,9 @@ def _assignment(text: str) -> tuple[str, Any]:
 def _fit(args: argparse.Namespace) -> None:
     fields = dict(map(_assignment, args.set))
     preset = f"paper-{args.data}" if args.preset == "paper" else args.preset
-    settings = fields if preset == "auto" else {"config": kd.DiscoverConfig.preset(preset, **fields)}
+    settings = (
+        fields if preset == "auto" else {"config": kd.DiscoverConfig.preset(preset, **fields)}
+    )
     options = {"generations": args.generations, "seed": args.seed, "device": args.device}
     given = {name: value for name, value in options.items() if value is not None}
     model = kd.Model(verbose=not args.quiet, **(settings | given))
@@ -85,7 +89,9 @@ def _fit(args: argparse.Namespace) -> None:
         print(json.dumps(summary))
     else:
         print(result.equation)
-        print(f"reward {result.reward:.4f}, nmse {result.nmse:.3g}, {len(result.history)} iterations")
+        print(
+            f"reward {result.reward:.4f}, nmse {result.nmse:.3g}, {len(result.history)} iterations"
+        )
 
 
 def _list_data(_args: argparse.Namespace) -> None:

@@ -17,6 +17,7 @@ class Slot(NamedTuple):
     parent: tf.Tensor
     sibling: tf.Tensor  # the root of the finished left subtree
     ancestors: tf.Tensor  # one bit per operator, at its parent code
+    left_ancestors: tf.Tensor  # of those above the parent, the ones entered by their first child
     diff_order: tf.Tensor  # summed over the ancestors
     right_branch: tf.Tensor  # 1 within the root's second child
     waiting: tf.Tensor  # the stack row of the slot to fill once this subtree is complete
@@ -30,6 +31,16 @@ class Tree(NamedTuple):
     previous: tf.Tensor
     dangling: tf.Tensor  # open slots; 0 once the tree is complete
     counts: tf.Tensor  # (tokens, lanes)
+
+
+def _bit(library: Library, token: tf.Tensor) -> tf.Tensor:
+    return tf.gather(1 << library.parent_codes, token)
+
+
+def entered_from_the_left(library: Library, slot: Slot) -> tf.Tensor:
+    """The bits of the ancestors within whose first child the slot lies."""
+    is_first = tf.cast(tf.equal(slot.sibling, len(library)), tf.int64)
+    return tf.bitwise.bitwise_or(slot.left_ancestors, _bit(library, slot.parent) * is_first)
 
 
 class TreeTracker:
@@ -48,7 +59,7 @@ class TreeTracker:
         zero = tf.zeros(self._lanes, tf.int64)
         none = tf.constant(len(self._library), tf.int64, [self._lanes])
         counts = tf.zeros((len(self._library), self._lanes), tf.float32)
-        return Tree(Slot(none, none, zero, zero, zero, zero), zero, none, zero + 1, counts)
+        return Tree(Slot(none, none, *[zero] * 5), zero, none, zero + 1, counts)
 
     def empty_stack(self) -> tf.Tensor:
         return tf.zeros((self._max_length * self._lanes, len(Slot._fields)), tf.int64)
@@ -74,9 +85,8 @@ class TreeTracker:
         child_slot = Slot(
             parent=token,
             sibling=none,
-            ancestors=tf.bitwise.bitwise_or(
-                slot.ancestors, tf.gather(1 << library.parent_codes, token)
-            ),
+            ancestors=tf.bitwise.bitwise_or(slot.ancestors, _bit(library, token)),
+            left_ancestors=entered_from_the_left(library, slot),
             diff_order=slot.diff_order + tf.gather(orders, token),
             right_branch=slot.right_branch,
             waiting=waiting,

@@ -52,7 +52,9 @@ def test_kds_rewards_on_the_portable_rows(name, preset, count):
 def test_kds_magnitude_filter():
     rows = [row for row in recorded("kd/rewards_chafee.jsonl") if (row["cond"] or np.inf) < 1e8]
     config = kd.DiscoverConfig.chafee_preset(magnitude_filter=True)
-    verdicts = [(row["magnitude_ok"], ours.valid) for row, ours in scored("chafee-infante", rows, config)]
+    verdicts = [
+        (row["magnitude_ok"], ours.valid) for row, ours in scored("chafee-infante", rows, config)
+    ]
     assert set(verdicts) == {(True, True), (False, False)}
 
 

@@ -8,7 +8,9 @@ from ..program import MAX_PROGRAM_LENGTH
 from . import presets
 from .schema import Settings, setting
 
-Relationship = Literal["child", "descendant", "sibling", "lchild", "rchild", "uchild"]
+Relationship = Literal[
+    "child", "descendant", "ldescendant", "sibling", "lchild", "rchild", "uchild"
+]
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class LibraryConfig(Settings):
         False, "Read `diff_x`, `diff2_x`, ... as that derivative along each space axis of the data."
     )
     numbered: bool = setting(
-        False, "Where the two lists are None, use the original's `x1`, `u1`, ... and leave out time."
+        False,
+        "Where the two lists are None, use the original's `x1`, `u1`, ... and leave out time.",
     )
 
 
@@ -33,7 +36,9 @@ class Relation(Settings):
     targets: tuple[str, ...] = setting((), "The tokens that are banned.")
     effectors: tuple[str, ...] = setting((), "The tokens that cause the ban.")
     relationship: Relationship = setting(
-        "child", "`lchild` and `rchild` are the first and second child; `uchild` is every child."
+        "child",
+        "`lchild`, `rchild`: the first, second child. `uchild`: all the children. `ldescendant`: "
+        "anywhere within the first child, which is what the original calls `descendant`.",
     )
 
 
@@ -116,7 +121,9 @@ class DiscoverConfig(Settings):
     pqt_use_pg: bool = setting(True, "False leaves the policy gradient out of the loss.")
 
     # Priors
-    max_diff_order: int | None = setting(4, "Cap on the summed order of nested derivatives.", least=0)
+    max_diff_order: int | None = setting(
+        4, "Cap on the summed order of nested derivatives.", least=0
+    )
     use_repeat_prior: bool = setting(True, "Limit how often `repeat_tokens` occur.")
     repeat_tokens: list[str] = setting(["add"], "Tokens that share one budget per program.")
     repeat_max: int = setting(5, "That budget.", least=0)
@@ -124,12 +131,16 @@ class DiscoverConfig(Settings):
         True, "No trigonometric or derivative token below another of either kind."
     )
     use_inverse_prior: bool = setting(True, "No operator directly below its own inverse.")
-    use_diff_descendant_prior: bool = setting(True, "No `add`, `sub` or constant below a derivative.")
+    use_diff_descendant_prior: bool = setting(
+        True, "No `add`, `sub` or constant below a derivative."
+    )
     use_diff_child_prior: bool = setting(
         True, "A derivative takes only a field or a derivative (the original's `diff_left_strict`)."
     )
     use_diff_left_prior: bool = setting(True, "A derivative takes no bare coordinate or constant.")
-    use_diff_right_prior: bool = setting(True, "A binary derivative's second child is a coordinate.")
+    use_diff_right_prior: bool = setting(
+        True, "A binary derivative's second child is a coordinate."
+    )
     use_linear_diff_prior: bool = setting(
         False, "No nonlinear operator below a derivative (the original's `diff_descedent2`)."
     )
@@ -204,7 +215,9 @@ class DiscoverConfig(Settings):
         ):
             raise DiscoverError("the controller needs an input: turn on one observe_* field")
         if not self.pqt_use_pg and not self.pqt_weight:
-            raise DiscoverError("pqt_use_pg=False needs a pqt_weight above 0, or nothing is learned")
+            raise DiscoverError(
+                "pqt_use_pg=False needs a pqt_weight above 0, or nothing is learned"
+            )
         if self.token_bias_weight and not self.token_bias_tokens:
             raise DiscoverError("token_bias_weight needs token_bias_tokens")
 

@@ -51,7 +51,9 @@ class Controller:
         prior = JointPrior(library, tuple(make_priors(library, config).values()))
         blocks = math.ceil((config.epsilon * config.batch_size + 1) / _FEWEST_LEARNER_LANES)
         self.sampler = Sampler(self.network, prior, config.max_length, config.batch_size)
-        self.learner = Learner(self.network, prior, config.max_length, blocks * _FEWEST_LEARNER_LANES)
+        self.learner = Learner(
+            self.network, prior, config.max_length, blocks * _FEWEST_LEARNER_LANES
+        )
         self._sample, self._learn = compiled(self.sampler), compiled(self.learner)
         self.reset(self.network.initial_weights(config.initializer, rng))
 

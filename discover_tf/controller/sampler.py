@@ -18,7 +18,8 @@ from ..subroutines import Tree, TreeTracker
 from ..tf_runtime import tf, write_rows
 from .network import Memory, Network
 
-_LANES = 128
+# Few lanes waste less on the last, long programs; many spread a step's fixed cost.
+_DRAWS_PER_LANE, _LANE_MULTIPLE, _MOST_LANES = 16, 16, 256
 
 # The sampler emits `token * _MARKS + mark` for each step and lane.
 _IDLE, _INSIDE, _LAST, _DEAD_END = range(_MARKS := 4)
@@ -31,9 +32,14 @@ class Sampler:
     max_length: int
     batch_size: int
 
+    @property
+    def lanes(self) -> int:
+        wanted = math.ceil(self.batch_size / _DRAWS_PER_LANE / _LANE_MULTIPLE) * _LANE_MULTIPLE
+        return min(wanted, _MOST_LANES, self.batch_size)
+
     def __call__(self, flat_weights: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The (steps, lanes) stream of marked tokens, and how many of its steps were used."""
-        network, lanes = self.network, min(self.batch_size, _LANES)
+        network, lanes = self.network, self.lanes
         weights = network.unflatten(flat_weights)
         tracker = TreeTracker(self.prior.library, self.max_length, lanes)
         fresh = tracker.empty_tree(), network.empty_memory(lanes)

@@ -49,7 +49,9 @@ class Evaluator:
                 return [out.cumsum(axis=0)[-1]]
 
         sizes = np.ones(len(pairs), np.int64)
-        return np.concatenate(self._answer(nodes, PRODUCT, pairs.ravel(), 2 * sizes, sizes, add_chunks))
+        return np.concatenate(
+            self._answer(nodes, PRODUCT, pairs.ravel(), 2 * sizes, sizes, add_chunks)
+        )
 
     def compress(self, nodes: Ints, groups: list[Ints]) -> list[Floats]:
         """For each group, a short matrix whose columns have the same lengths and angles."""
@@ -112,7 +114,9 @@ class Evaluator:
     def _run(self, code: Ints, registers: Floats, out: Floats) -> None:
         jobs = [
             (code, self.grid, chunks, self._slices_per_tile, own, out)
-            for chunks, own in zip(np.array_split(self._chunks, len(registers)), registers, strict=True)
+            for chunks, own in zip(
+                np.array_split(self._chunks, len(registers)), registers, strict=True
+            )
         ]
         others = [self._pool.submit(run, *job) for job in jobs[1:]]
         run(*jobs[0])

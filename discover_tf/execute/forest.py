@@ -45,6 +45,7 @@ class Grammar(NamedTuple):
     n_space: int
     n_fields: int
     target_input: int  # inputs are the fields, then their lower time derivatives, then this
+    splits_sums: bool
     max_term_length: int
     require_field: bool
     balance_axes: bool
@@ -217,7 +218,7 @@ def parse(codes: Ints, bounds: Ints, grammar: Grammar) -> Forest:
         fault = _build(graph, grammar, codes[start:stop], roots[start:stop], ends[start:stop])
         position, count = start, np.int64(0)
         while position < stop and not fault:
-            if grammar.tokens[codes[position], 0] <= Op.SUB:
+            if grammar.splits_sums and grammar.tokens[codes[position], 0] <= Op.SUB:
                 position += 1
                 continue
             node, end = roots[position], start + ends[position]

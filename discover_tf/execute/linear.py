@@ -102,7 +102,9 @@ def differentiate(stencils: Stencils, which: int, source: Floats, out: Floats) -
                     weight = stencils.weights[which, tap, i]
                     start = line + stencils.points[which, tap, i] * stride
                     if weight:
-                        _add_multiple(weight, source[start : start + stride], out[line + i * stride :])
+                        _add_multiple(
+                            weight, source[start : start + stride], out[line + i * stride :]
+                        )
     divisor = stencils.divisors[which]
     for i in range(len(out)):
         out[i] /= divisor

@@ -7,8 +7,17 @@ import numpy as np
 from ..functions import Op
 from .forest import ARGUMENT, LEFT, OP, RIGHT, Ints
 from .jit import helper, kernel
-from .linear import Floats, Stencils, Windows, average, copy, differentiate, dot, fill
-from .linear import update_triangle
+from .linear import (
+    Floats,
+    Stencils,
+    Windows,
+    average,
+    copy,
+    differentiate,
+    dot,
+    fill,
+    update_triangle,
+)
 from .plan import COLUMN, COPY, DESTINATION, PRODUCT, PROJECTION, TRIANGLE
 from .pointwise import GUARDS, apply
 

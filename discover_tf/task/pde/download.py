@@ -52,19 +52,32 @@ def fetch(wheel: Path | None = None) -> Path:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             wheel = wheel or _download(source["requirement"], Path(scratch))
             if _digest(wheel) != source["sha256"]:
-                raise DiscoverError(f"{wheel.name} is not {source['requirement']}: its hash differs")
+                raise DiscoverError(
+                    f"{wheel.name} is not {source['requirement']}: its hash differs"
+                )
             with zipfile.ZipFile(wheel) as archive:
                 for name in missing:  # renamed into place, so that no job sees half a file
                     Path(archive.extract(source["folder"] + name, scratch)).replace(folder / name)
     except OSError as error:
-        raise DiscoverError(f"cannot fill the data cache (DISCOVER_TF_DATA moves it): {error}") from None
+        raise DiscoverError(
+            f"cannot fill the data cache (DISCOVER_TF_DATA moves it): {error}"
+        ) from None
     return folder
 
 
 def _download(requirement: str, folder: Path) -> Path:
     """pip knows the user's index and proxy. Only a wheel is taken, so nothing is built or run."""
     options = ["--no-deps", "--only-binary=:all:", "--ignore-requires-python", "--no-input"]
-    command = [sys.executable, "-m", "pip", "download", *options, "--dest", str(folder), requirement]
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        *options,
+        "--dest",
+        str(folder),
+        requirement,
+    ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         last_line = done.stderr.strip().rpartition("\n")[2]

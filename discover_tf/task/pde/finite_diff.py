@@ -116,7 +116,9 @@ def _from_rule(rule: Rule, n: int, step: float, order: int, wrapped: bool) -> St
         place(index, edge, 1)
         place(n - 1 - index, edge, -1)
     points = (offsets + np.arange(n)) % n
-    return Stencil(points, weights / rule.denominator, step**order, len(rule.edges), len(rule.interior))
+    return Stencil(
+        points, weights / rule.denominator, step**order, len(rule.edges), len(rule.interior)
+    )
 
 
 def _fitted(axis: Axis, order: int, wrapped: bool) -> Stencil:
@@ -155,7 +157,10 @@ def pack(stencils: Mapping[int, tuple[Stencil, int]]) -> Stencils:
     shapes = np.array([stencil.points.shape for stencil, _ in stencils.values()])
     shape = (max(stencils) + 1, *shapes.max(axis=0))
     table = Stencils(
-        np.zeros(shape, np.int64), np.zeros(shape), np.ones(shape[0]), np.zeros((shape[0], 5), np.int64)
+        np.zeros(shape, np.int64),
+        np.zeros(shape),
+        np.ones(shape[0]),
+        np.zeros((shape[0], 5), np.int64),
     )
     for number, (stencil, stride) in stencils.items():
         taps, n = stencil.points.shape

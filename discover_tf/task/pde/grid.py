@@ -31,7 +31,10 @@ def prepare(dataset: PDEDataset, config: DiscoverConfig) -> tuple[Grid, list[Axi
     sizes = [len(axis.values) for axis in space]
     strides = [math.prod(sizes[index + 1 :]) for index in range(len(space))]
     stencils = {
-        stencil_number(index, degree, wrapped): (scheme.stencil(axis, degree, bool(wrapped)), stride)
+        stencil_number(index, degree, wrapped): (
+            scheme.stencil(axis, degree, bool(wrapped)),
+            stride,
+        )
         for index, (axis, stride) in enumerate(zip(space, strides, strict=True))
         for degree in DERIVATIVE_ORDERS
         if degree not in scheme.composed

@@ -13,7 +13,7 @@ from ...execute.forest import Fault, Forest, Grammar, Ints, meeting_pairs, parse
 from ...execute.linear import Floats
 from ...functions import Op, Token
 from ...library import Library
-from ...program import Batch, Program
+from ...program import MAX_PROGRAM_LENGTH, Batch, Program
 from ...stridge import solve_from_products, solve_precisely
 from ..task import Fit, Scores, reward, spread_ratio
 from . import reasons
@@ -45,16 +45,18 @@ class PDETask:
         self.config = config = resolve(config, dataset)
         grid, self.axes = prepare(dataset, config)
         budget = int(config.memory_budget_mb * 2**20)
-        self._evaluator = Evaluator(grid, budget // 2)
+        self.evaluators = [Evaluator(grid, budget // 2)]
         kind = StoredVectors if config.weak_form else PairProducts
-        self._reduction: Reduction = kind([self._evaluator], budget * 7 // 16)
+        self.reduction: Reduction = kind(self.evaluators, budget * 7 // 16)
         self._precise_fits = BoundedCache[tuple[Floats, float]](budget // 16, _PRECISE_FIT_BYTES)
         self._grammar = self._grammar_of(library)
 
-        target = self._reduction.target(parse(*Batch.of([]), self._grammar))
+        target = self.reduction.target(parse(*Batch.of([]), self._grammar))
         self._target_length = float(np.linalg.norm(target))
         if not 1e-140 < self._target_length < 1e140:
-            raise DiscoverError(f"{dataset.lhs} is zero, or too small or large for double precision")
+            raise DiscoverError(
+                f"{dataset.lhs} is zero, or too small or large for double precision"
+            )
         self._nmse_factor = spread_ratio(target)
 
     def score(self, batch: Batch) -> Scores:
@@ -75,7 +77,9 @@ class PDETask:
                 own = slice(*forest.offsets[row : row + 2])
                 by_node = dict(zip(forest.members[own], coefficients[own].tolist(), strict=True))
                 nodes = forest.terms[slice(*batch.offsets[row : row + 2])]
-                weights = tuple(s * by_node[n] for s, n in zip(signs, nodes[nodes > 0], strict=True))
+                weights = tuple(
+                    s * by_node[n] for s, n in zip(signs, nodes[nodes > 0], strict=True)
+                )
             summary = float(scores.reward[row]), float(scores.nmse[row]), int(scores.size[row])
             fits.append(Fit(reason, *summary, tuple(terms), weights))
         return fits
@@ -89,7 +93,7 @@ class PDETask:
     def _solve(self, batch: Batch) -> _Solved:
         forest = parse(*batch, self._grammar)
         pairs, keys, entries = meeting_pairs(forest.members, forest.offsets, forest.keys)
-        products = self._reduction.products(forest, pairs, keys) if len(pairs) else np.empty(0)
+        products = self.reduction.products(forest, pairs, keys) if len(pairs) else np.empty(0)
         coefficients, residuals = solve_from_products(products[entries], forest.offsets)
         self._refine(forest, np.flatnonzero(residuals < 0), coefficients, residuals)
         coefficients /= forest.repeats
@@ -112,7 +116,7 @@ class PDETask:
             keys[at]: forest.members[offsets[rows[at]] : offsets[rows[at] + 1]] for at in missing
         }
         if groups:
-            matrices = self._reduction.matrices(forest, list(groups.values()))
+            matrices = self.reduction.matrices(forest, list(groups.values()))
             solved = dict(zip(groups, map(solve_precisely, matrices), strict=True))
             self._precise_fits.store(solved.items())
             for at in missing:
@@ -120,17 +124,35 @@ class PDETask:
         for row, (weights, residual) in zip(rows, found, strict=True):
             coefficients[offsets[row] : offsets[row + 1] - 1], residuals[row] = weights, residual
 
+    def values(self, programs: Sequence[Program]) -> Floats:
+        """Each whole program at every grid point that is used, by space axes and then time."""
+        forest = self._parse_whole(programs)
+        return self._on_grid(self.evaluators[0].columns(forest.nodes, forest.members[::2]))
+
+    def target_values(self) -> Floats:
+        return self._on_grid(self.evaluators[0].grid.inputs[-1])[0]
+
+    def _on_grid(self, flat: Floats) -> Floats:
+        *space, times = (len(axis.values) for axis in self.axes)
+        return np.moveaxis(flat.reshape(-1, times, *space), 1, -1)
+
     def _lengths(self, programs: Sequence[Program]) -> Floats:
         """The 2-norm of each whole program, over the rows of the fit."""
-        # Under `neg` a sum stays one term.
-        negated = [program.negated().names for program in programs]
-        library = Library.of(self.library.variables, (name for each in negated for name in each))
-        grammar = self._grammar_of(library)._replace(
-            max_term_length=2**31, require_field=False, balance_axes=False
-        )
-        forest = parse(*Batch.of([library.encode(each) for each in negated]), grammar)
+        forest = self._parse_whole(programs)
         pairs, keys, entries = meeting_pairs(forest.members, forest.offsets, forest.keys)
-        return np.sqrt(self._reduction.products(forest, pairs, keys)[entries[::3]])
+        return np.sqrt(self.reduction.products(forest, pairs, keys)[entries[::3]])
+
+    def _parse_whole(self, programs: Sequence[Program]) -> Forest:
+        """A forest in which each program is a single term, free of the config's rules."""
+        names = [program.names for program in programs]
+        library = Library.of(self.library.variables, (name for each in names for name in each))
+        grammar = self._grammar_of(library)._replace(
+            splits_sums=False,
+            max_term_length=MAX_PROGRAM_LENGTH,
+            require_field=False,
+            balance_axes=False,
+        )
+        return parse(*Batch.of([library.encode(each) for each in names]), grammar)
 
     def _grammar_of(self, library: Library) -> Grammar:
         config, scheme = self.config, SCHEMES[str(self.config.stencils)]
@@ -138,7 +160,11 @@ class PDETask:
         periodic = sum(1 << index for index, axis in enumerate(space) if axis.period is not None)
 
         def row(token: Token) -> tuple[int, ...]:
-            argument = int(np.float64(token.value).view(np.int64)) if token.op == Op.NUMBER else token.index
+            argument = (
+                int(np.float64(token.value).view(np.int64))
+                if token.op == Op.NUMBER
+                else token.index
+            )
             wrapped = -1 if scheme.tokens_choose_wrapping and token.wraps else periodic
             return token.op, token.arity, argument, token.order, wrapped
 
@@ -147,7 +173,8 @@ class PDETask:
             passes=scheme.passes,
             n_space=len(space),
             n_fields=len(self.dataset.fields),
-            target_input=len(self._evaluator.grid.inputs) - 1,
+            target_input=len(self.evaluators[0].grid.inputs) - 1,
+            splits_sums=True,
             max_term_length=int(config.max_term_length or 0),
             require_field=bool(config.require_field),
             balance_axes=bool(config.balance_axes),

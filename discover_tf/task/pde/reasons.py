@@ -30,7 +30,9 @@ _CAUSES = {
 }
 
 
-def describe(fault: Fault, terms: Sequence[Program], config: DiscoverConfig, lengths: Lengths) -> str:
+def describe(
+    fault: Fault, terms: Sequence[Program], config: DiscoverConfig, lengths: Lengths
+) -> str:
     if fault == Fault.NO_FIELD:
         term = next(t for t in terms if all(token.op != Op.FIELD for token in t.tokens))
         return f"the term {term} holds no field (require_field)"

@@ -1,0 +1,50 @@
+import pytest
+import sympy
+from conftest import heat
+
+import discover_tf as kd
+from discover_tf.core_pde import make_task
+from discover_tf.library import Variables
+from discover_tf.program import Batch, Program
+
+VARIABLES = Variables(("u", "v"), ("x", "y", "t"))
+
+
+def equation(*parts):
+    programs = ((weight, Program.of(VARIABLES, text.split())) for weight, text in parts)
+    return kd.Equation("u_t", tuple(programs), VARIABLES)
+
+
+@pytest.mark.parametrize(
+    ("parts", "text"),
+    [
+        ([(0.124072838, "n3 add u u")], "0.9926 u^3"),
+        ([(1, "u"), (2, "div n2 u u"), (-1, "diff2_x u")], "-1 u_xx + 3 u"),
+        ([(0.5, "diff2 n2 u1 x1")], "1 u u_xx + 1 u_x^2"),
+        ([(-1, "div diff_x u x"), (2, "inv x")], "-1 u_x/x + 2/x"),
+        ([(2, "diff_x diff_y mul x v")], "2 v_xy x + 2 v_y"),
+        ([(1, "lap u"), (3, "div u u")], "1 u_xx + 1 u_yy + 3"),
+        ([(0.1 + 0.2, "u"), (-0.3, "mul u div x x")], "0"),
+        ([(4.1e-5, "diff_x sin u")], "4.1e-05 u_x cos(u)"),
+        ([(1, "exp mul -0.123456 u")], "1 exp(-0.1235 u)"),
+        ([(1, "diff_x abs u")], "1 u_x sign(u)"),
+    ],
+)
+def test_text_is_tidy(parts, text):
+    assert str(equation(*parts)) == f"u_t = {text}"
+
+
+def test_sympy_and_latex():
+    burgers = equation((-0.5, "diff_x n2 u"), (2.5e-7, "diff2_x u"))
+    assert burgers.to_sympy() == sympy.sympify("-1.0*u*u_x + 2.5e-7*u_xx")
+    assert burgers.to_latex() == r"u_{t} = 2.5 \times 10^{-7}\,u_{xx} - 1\,u u_{x}"
+
+
+def test_nested_powers_of_sums_stay_factored():
+    assert len(equation((1, "n5 n5 n5 add add u v add x y")).terms) == 1
+
+
+def test_a_term_that_only_rounding_put_there_is_dropped():
+    task = make_task(heat(periodic="x"), kd.DiscoverConfig(weak_form=False))
+    codes = task.library.encode(["add", "diff2_x", "u", "diff3_x", "u"])
+    assert str(task.equation(task.explain(Batch.of([codes]))[0])) == "u_t = 0.1 u_xx"
