@@ -1,108 +1,82 @@
 """Putting a search together from data and a config, and turning its end state into a result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
+from . import stability
 from .config import DiscoverConfig
-from .errors import DiscoverError, unknown
-from .library import Library
+from .errors import DiscoverError
 from .memory import Candidate
-from .program import MAX_PROGRAM_LENGTH, Batch, Program
+from .program import Batch
 from .result import Entry, Result
-from .task.pde.dataset import PDEDataset
-from .task.pde.pde import PDETask
-from .task.pde.settings import resolve_library
-from .task.task import Task
+from .task.problem import Problem, make_problems
+from .task.task import Data, Task
 from .train import Search
+from .train_stats import Record
 
-DEVICES = ("auto", "cpu")
-
-
-def check_device(device: str) -> None:
-    if device == "cuda":
-        raise DiscoverError("this version has no GPU back end; use device='cpu'")
-    if device not in DEVICES:
-        raise unknown("device", device, DEVICES)
+Observer = Callable[[Search], None]
 
 
-def _check_data(data: object) -> None:
-    if not isinstance(data, PDEDataset):
-        raise DiscoverError(
-            f"expected a data set, not {type(data).__name__}; see PDEDataset.from_arrays"
-        )
-
-
-def make_task(data: PDEDataset, config: DiscoverConfig) -> PDETask:
-    """The task of a search. Its `config` has every choice from the data filled in."""
-    _check_data(data)
-    chosen = resolve_library(config.library, data)
-    names = [*(chosen.coord_vars or ()), *(chosen.state_vars or ()), *(chosen.operators or ())]
-    return PDETask(data, Library.of(data.variables, names), config.replace(library=chosen))
+def discover(data: Data, config: DiscoverConfig, watch: Callable[[DiscoverConfig], Any]) -> Result:
+    """One search per left side. `watch(config)` is a context that gives an `Observer` or None."""
+    results = []
+    for problem in make_problems(data, config):
+        search = Search(problem.task, problem.config)
+        with watch(problem.config) as observer:
+            stop_reason = search.run(observer)
+        with search.stopwatch("conclusion"):
+            result = summarise(problem, search, stop_reason)
+        results.append(replace(result, seconds=dict(search.stopwatch.seconds)))
+    return replace(results[0], others=tuple(results[1:]))
 
 
 def entries(task: Task, found: Sequence[Candidate]) -> tuple[Entry, ...]:
     fits = task.explain(Batch.of([candidate.codes for candidate in found]))
     return tuple(
-        Entry(
-            task.equation(fit), Program.decode(task.library, codes), fit.reward, fit.nmse, fit.size
-        )
-        for fit, (codes, *_) in zip(fits, found, strict=True)
+        Entry(task.equation(fit), fit.program, fit.reward, fit.nmse, fit.size)
+        for fit in fits
+        if fit.reason is None
     )
 
 
-def summarise(search: Search, dataset_name: str, stop_reason: str) -> Result:
-    winner = search.hall_of_fame.winner()
-    if winner is None:
-        drawn, _ = search.controller.sample(0)
-        reason = search.task.explain(drawn)[0].reason
-        raise DiscoverError(f"no draw was valid; a typical reason: {reason}")
+def summarise(problem: Problem, search: Search, stop_reason: str) -> Result:
+    answer = _by_reward(problem.task, search)
     return Result(
-        best=entries(search.task, [winner])[0],
-        hall_of_fame=entries(search.task, search.hall_of_fame.items),
-        front=entries(search.task, search.front.entries()),
-        history=pd.DataFrame(search.history),
-        config=search.config,
-        dataset_name=dataset_name,
+        **answer,
+        hall_of_fame=entries(
+            problem.task, search.hall_of_fame.items[: problem.config.hall_of_fame]
+        ),
+        history=pd.DataFrame(search.history, columns=Record._fields),
+        config=problem.config,
+        dataset_name=problem.name,
         stop_reason=stop_reason,
-        seconds=dict(search.stopwatch.seconds),
+        seconds={},
+        preview=problem.preview(answer["best"].equation),
+        n_points=problem.n_points,
+        n_left_out=problem.n_left_out,
+        data=problem.data,
     )
 
 
-def score(
-    data: PDEDataset,
-    programs: Iterable[Sequence[str]],
-    config: DiscoverConfig | None = None,
-    *,
-    device: str = "auto",
-) -> pd.DataFrame:
-    """Score programs, each a list of token names in pre-order, without searching.
-
-    Any known token may be used, whatever the config's library, and no prior applies.
-    """
-    check_device(device)
-    _check_data(data)
-    programs = [_token_names(program) for program in programs]
-    library = Library.of(data.variables, (name for program in programs for name in program))
-    task = PDETask(data, library, config or DiscoverConfig())
-    fits = task.explain(Batch.of([library.encode(program) for program in programs]))
-    return pd.DataFrame(
-        {
-            "valid": pd.Series([fit.reason is None for fit in fits], dtype=bool),
-            "reason": pd.Series([fit.reason for fit in fits], dtype=object),
-            "reward": [fit.reward for fit in fits],
-            "nmse": [fit.nmse for fit in fits],
-            "terms": [[term.names for term in fit.terms] for fit in fits],
-            "coefficients": [fit.coefficients and list(fit.coefficients) for fit in fits],
-        }
-    )
-
-
-def _token_names(program: Sequence[str]) -> list[str]:
-    if isinstance(program, str):
-        raise DiscoverError(f"each program must be a list of token names, not the text {program!r}")
-    if len(program) > MAX_PROGRAM_LENGTH:
-        raise DiscoverError(
-            f"a program has {len(program)} tokens; the limit is {MAX_PROGRAM_LENGTH}"
-        )
-    return [str(name) for name in program]
+def _by_reward(task: Task, search: Search) -> dict[str, Any]:
+    config, winner = search.config, search.hall_of_fame.winner()
+    if winner is None:
+        reason = task.explain(search.controller.sample(0)[0])[0].reason
+        raise DiscoverError(f"no draw was valid; a typical reason: {reason}")
+    votes: tuple[tuple[Entry, int], ...] = ()
+    if config.stability_selection:
+        pool = search.hall_of_fame.items[: config.stability_queue_capacity]
+        finalists = stability.shortlist(pool, config.stability_selection)
+        fits = task.explain(Batch.of([candidate.codes for candidate in finalists]))
+        counts = stability.vote([task.design(fit) for fit in fits], search.rng)
+        votes = tuple(zip(entries(task, finalists), counts, strict=True))
+        winner = finalists[counts.index(max(counts))]
+    return {
+        "best": entries(task, [winner])[0],
+        "verdict": "unchecked",
+        "front": entries(task, search.front.entries()),
+        "stability_votes": votes,
+    }

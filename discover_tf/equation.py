@@ -2,15 +2,17 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import sympy
+from numpy.typing import NDArray
 from sympy.printing.str import StrPrinter
 
-from .functions import GUARD_FLOOR, Op, Token
+from .functions import GUARD_FLOOR, MAX_DERIVATIVE_ORDER, Op, Token, derivative_name
 from .library import Variables
 from .program import Program
 
@@ -60,6 +62,16 @@ class _Jet:
 
     def order(self, name: str) -> int:
         return sum(self.orders.get(sympy.Symbol(name, real=True), ("", ()))[1])
+
+    def program(self, name: str) -> Program:
+        field, orders = self.orders.get(sympy.Symbol(name, real=True), (name, ()))
+        along = zip(self._variables.axes, orders, strict=False)
+        steps = [
+            derivative_name(min(order - done, MAX_DERIVATIVE_ORDER), axis)
+            for axis, order in along
+            for done in range(0, order, MAX_DERIVATIVE_ORDER)
+        ]
+        return Program.of(self._variables, [*steps, field])
 
     def _symbol(self, field: str, orders: tuple[int, ...]) -> sympy.Symbol:
         suffix = "".join(axis * n for axis, n in zip(self._variables.axes, orders, strict=True))
@@ -113,7 +125,7 @@ class Equation:
     @cached_property
     def terms(self) -> dict[sympy.Expr, float]:
         """The tidy terms and their coefficients: highest derivative first, then lowest degree."""
-        jet = _Jet(self.variables)
+        jet = self._jet
         shares = defaultdict(list)
         for coefficient, program in self.parts:
             for summand in sympy.Add.make_args(_expanded(jet.expression(program))):
@@ -134,19 +146,55 @@ class Equation:
         """The right side, in plain symbols such as u, u_x, u_xy and x."""
         return sympy.Add(*(sympy.Float(weight) * term for term, weight in self.terms.items()))
 
-    def to_latex(self) -> str:
-        def typeset(expression: sympy.Expr) -> str:
-            names = {symbol: _latex_name(symbol.name) for symbol in expression.free_symbols}
-            return str(sympy.latex(_rounded(expression), symbol_names=names))
+    def symbols(self) -> dict[str, Program]:
+        """For each symbol in `terms`, the program that computes it."""
+        names = sorted({symbol.name for term in self.terms for symbol in term.free_symbols})
+        return {name: self._jet.program(name) for name in names}
 
+    def evaluate_terms(self, values: Mapping[str, NDArray[Any]]) -> list[NDArray[np.float64]]:
+        """Each of `terms` times its coefficient, given an array for each of `symbols()`."""
+        arrays = [values[name] for name in self.symbols()]
+        shape = np.broadcast_shapes(*(np.shape(array) for array in values.values()))
+        with np.errstate(all="ignore"):
+            columns = zip(self.terms.values(), self._compiled(*arrays), strict=True)
+            return [np.broadcast_to(weight * np.asarray(c, float), shape) for weight, c in columns]
+
+    def evaluate(self, values: Mapping[str, NDArray[Any]]) -> NDArray[np.float64]:
+        return np.asarray(sum(self.evaluate_terms(values), 0 * next(iter(values.values()), 0.0)))
+
+    @cached_property
+    def _compiled(self) -> Callable[..., list[Any]]:
+        # Dummies keep the user's names out of the code that SymPy generates.
+        dummies = {sympy.Symbol(name): sympy.Dummy() for name in self.symbols()}
+        terms = [term.xreplace(dummies) for term in self.terms]
+        spikes = {"DiracDelta": lambda *_: 0.0}  # from the second derivative of abs
+        return sympy.lambdify(list(dummies.values()), terms, [spikes, "numpy"])
+
+    @cached_property
+    def _jet(self) -> _Jet:
+        return _Jet(self.variables)
+
+    @staticmethod
+    def term_text(term: sympy.Expr) -> str:
+        return _TextPrinter().doprint(term)
+
+    @staticmethod
+    def term_latex(term: sympy.Expr) -> str:
+        names = {symbol: latex_name(symbol.name) for symbol in term.free_symbols}
+        return str(sympy.latex(_rounded(term), symbol_names=names))
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.to_latex()}$$"
+
+    def to_latex(self) -> str:
         def number(value: float) -> str:
             mantissa, _, exponent = _number(value).partition("e")
             return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
 
-        return _latex_name(self.lhs) + " = " + self._right_side(number, typeset, r"\,")
+        return latex_name(self.lhs) + " = " + self._right_side(number, self.term_latex, r"\,")
 
     def __str__(self) -> str:
-        return f"{self.lhs} = {self._right_side(_number, _TextPrinter().doprint, ' ')}"
+        return f"{self.lhs} = {self._right_side(_number, self.term_text, ' ')}"
 
     def __repr__(self) -> str:
         return str(self)
@@ -183,7 +231,7 @@ def _rounded(expression: sympy.Expr) -> sympy.Expr:
     return expression.xreplace({f: sympy.Float(f, SIGNIFICANT_DIGITS) for f in floats})
 
 
-def _latex_name(name: str) -> str:
+def latex_name(name: str) -> str:
     """A name such as u_xx or alpha is typeset; anything else is escaped and stays text."""
     if (
         name.isascii()

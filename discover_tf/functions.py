@@ -35,6 +35,7 @@ class Op(IntEnum):
     FIELD = 23
     COORDINATE = 24
     NUMBER = 25
+    CONST = 26  # a number that is fitted to the data
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ def derivative_name(order: int, axis: str | None = None) -> str:
     return "diff" + (str(order) if order > 1 else "") + (f"_{axis}" if axis else "")
 
 
+def number_token(value: float) -> Token:
+    return Token(repr(float(value)), Op.NUMBER, value=float(value))
+
+
 DERIVATIVE_ORDERS = range(1, MAX_DERIVATIVE_ORDER + 1)
 
 OPERATORS = {
@@ -67,6 +72,7 @@ OPERATORS = {
         Token("Diff2", Op.DERIVATIVE, 2, order=2, wraps=True),
         Token("Diff_3", Op.DERIVATIVE, 2, order=1),
         Token("Diff2_3", Op.DERIVATIVE, 2, order=2),
+        Token("const", Op.CONST),
         Token("lap", Op.LAPLACIAN, 1, order=2, wraps=True),
     )
 }

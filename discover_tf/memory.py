@@ -20,10 +20,7 @@ class Candidate(NamedTuple):
 
 
 def candidates(batch: Batch, scores: Scores, rows: Iterable[int]) -> list[Candidate]:
-    return [
-        Candidate(batch.row(i), float(scores.reward[i]), float(scores.nmse[i]), int(scores.size[i]))
-        for i in rows
-    ]
+    return [Candidate(batch.row(row), *scores.figures(row)) for row in rows]
 
 
 def same_program(candidate: Candidate) -> Hashable:

@@ -4,12 +4,13 @@ from contextlib import nullcontext
 from typing import Any, Self
 
 from .config import DiscoverConfig
-from .core_pde import check_device, make_task, summarise
+from .core_pde import discover
 from .errors import DiscoverError, unknown
 from .progress import Progress
 from .result import Result
-from .task.pde.dataset import PDEDataset
-from .train import Search
+from .scoring import check_device
+from .task.regression.dataset import TabularDataset
+from .task.task import Data
 
 ALGORITHM = "discover"
 
@@ -35,31 +36,32 @@ class Model:
         if algorithm != ALGORITHM:
             raise unknown("algorithm", algorithm, [ALGORITHM])
         check_device(device)
-        if config is None:
-            runs_to_the_end = {} if generations is None else {"patience": None}
-            config = DiscoverConfig.preset("auto", **(runs_to_the_end | fields))
-        elif not isinstance(config, DiscoverConfig):
+        if not isinstance(config, DiscoverConfig | None):
             raise DiscoverError(f"config must be a DiscoverConfig, not {type(config).__name__}")
-        elif fields:
-            config.replace(**fields)  # a misspelt name gets its own message
-            raise DiscoverError(f"give {', '.join(fields)} inside the config, not beside it")
         overrides = {"n_iterations": generations, "seed": seed}
-        self.config = config.replace(**{k: v for k, v in overrides.items() if v is not None})
+        self._changes = fields | {k: v for k, v in overrides.items() if v is not None}
+        if generations is not None and config is None:
+            self._changes.setdefault("patience", None)
+        self._given = config
+        self.config = self._config_for("auto")
+        if config and fields:
+            raise DiscoverError(f"give {', '.join(fields)} inside the config, not beside it")
         self.verbose = verbose
         self.algorithm_ = algorithm
         self._result: Result | None = None
 
-    def fit(self, dataset: PDEDataset, *, max_seconds: float | None = None) -> Self:
-        """Search from scratch. `max_seconds` overrides the config's."""
-        config = (
-            self.config if max_seconds is None else self.config.replace(max_seconds=max_seconds)
+    def fit(self, dataset: Data, *, max_seconds: float | None = None) -> Self:
+        """Search a grid, a list of runs or a table. `max_seconds` overrides the config's."""
+        config = self._config_for("auto-table" if isinstance(dataset, TabularDataset) else "auto")
+        if max_seconds is not None:
+            config = config.replace(max_seconds=max_seconds)
+        self._result = discover(
+            dataset, config, Progress if self.verbose else lambda _: nullcontext()
         )
-        task = make_task(dataset, config)
-        search = Search(task, task.config)
-        with Progress(task.config) if self.verbose else nullcontext() as progress:
-            stop_reason = search.run(progress)
-        self._result = summarise(search, dataset.name, stop_reason)
         return self
+
+    def _config_for(self, preset: str) -> DiscoverConfig:
+        return (self._given or DiscoverConfig.preset(preset)).replace(**self._changes)
 
     @property
     def result_(self) -> Result:

@@ -21,7 +21,7 @@ from .tf_runtime import tf
 # Which tokens are meant, by code. Tuples keep priors hashable, so equal ones compile once.
 Selection = tuple[bool, ...]
 
-_CONSTANTS = (Op.NUMBER,)
+_CONSTANTS = (Op.NUMBER, Op.CONST)
 _NONLINEAR = (Op.N2, Op.N3, Op.N4, Op.MUL, Op.DIV, Op.EXP, Op.LOG, Op.SIN, Op.COS)
 
 

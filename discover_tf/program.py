@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .functions import ADDITIVE, OPERATORS, Op, Token
+from .functions import ADDITIVE, OPERATORS, Op, Token, number_token
 from .library import Library, Variables
 
 MAX_PROGRAM_LENGTH = 1024
@@ -53,6 +53,11 @@ class Program:
     def names(self) -> list[str]:
         return [token.name for token in self.tokens]
 
+    @property
+    def is_complete(self) -> bool:
+        slots = list(accumulate((token.arity - 1 for token in self.tokens), initial=1))
+        return slots[-1] == 0 and slots.count(0) == 1 and min(slots) == 0
+
     def fold(self, visit: Callable[[Token, list[T]], T]) -> T:
         """Reduce the tree from the leaves up; `visit` gets a token and its children's values."""
         stack: list[T] = []
@@ -79,6 +84,11 @@ class Program:
                 term = self.subtree(position)
                 position += len(term.tokens)
                 yield sign, term
+
+    def with_constants(self, values: Iterable[float]) -> "Program":
+        """Each `const` token replaced by the number at its position in `values`."""
+        pairs = zip(self.tokens, values, strict=True)
+        return Program(tuple(number_token(v) if t.op == Op.CONST else t for t, v in pairs))
 
     def negated(self) -> "Program":
         return Program((OPERATORS["neg"], *self.tokens))

@@ -1,12 +1,26 @@
-"""What a search found, with the settings that it used."""
+"""What a search found, with the settings that it used. It needs neither TensorFlow nor numba."""
 
+import html
 from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from .config import DiscoverConfig
 from .equation import Equation
+from .errors import DiscoverError
 from .program import Program
+
+if TYPE_CHECKING:
+    from .task.task import Data
+
+# "unchecked": the answer is simply the highest reward, as in the reference codes.
+Verdict = Literal["settled", "ambiguous", "none", "unchecked"]
+
+NO_EQUATION = "No equation explains the data"
 
 
 @dataclass(frozen=True)
@@ -14,10 +28,10 @@ class Entry:
     """One scored program."""
 
     equation: Equation
-    program: Program
+    program: Program  # with its constants fitted
     reward: float
     nmse: float
-    complexity: int  # what the reward charges for
+    complexity: int  # what the reward charges for: terms on a grid, tokens on a table
 
     @property
     def expression(self) -> str:
@@ -34,20 +48,52 @@ class Entry:
         return parts[0][0] if len(parts) == 1 else None
 
 
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """A thinned copy of the data and of the fit, from which a report is drawn.
+
+    On a grid the arrays have one axis per entry of `coords`, time last, and NaN at points left out.
+    For a table `coords` is empty, `field` is None and the arrays have one entry per row.
+    """
+
+    coords: dict[str, NDArray[np.float64]]
+    field_name: str
+    field: NDArray[np.float64] | None
+    observed: NDArray[np.float64]  # the left side
+    predicted: NDArray[np.float64]
+    # Root mean square of each of `equation.terms`, coefficient included, over that of `observed`.
+    contributions: tuple[float, ...]
+    units: dict[str, str]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    best: Entry
-    hall_of_fame: tuple[Entry, ...]  # by falling reward
+    best: Entry  # the answer; or, if the verdict is "none", the attempt that came closest
+    verdict: Verdict
     front: tuple[Entry, ...]
+    hall_of_fame: tuple[Entry, ...]  # by falling reward
     history: pd.DataFrame
     config: DiscoverConfig  # with everything that was chosen from the data filled in
     dataset_name: str
     stop_reason: str
     seconds: dict[str, float]
+    preview: Preview
+    n_points: int
+    n_left_out: int  # missing values, and the points whose stencils reach one
+    rivals: tuple[Entry, ...] = ()  # equations that the data cannot tell from the answer
+    uncertainties: tuple[float, ...] = ()  # of each of `equation.terms`; empty when "unchecked"
+    stability_votes: tuple[tuple[Entry, int], ...] = ()
+    others: tuple["Result", ...] = ()  # for the data's further left sides
+    data: "Data | None" = None  # what was fitted; not saved
 
     @property
-    def equation(self) -> Equation:
-        return self.best.equation
+    def equation(self) -> Equation | None:
+        return None if self.verdict == "none" else self.best.equation
+
+    @property
+    def equations(self) -> dict[str, Equation | None]:
+        """By left side."""
+        return {each.best.equation.lhs: each.equation for each in (self, *self.others)}
 
     @property
     def reward(self) -> float:
@@ -61,5 +107,83 @@ class Result:
         """The programs that no other matches in both size and fit, smallest first."""
         return list(self.front)
 
+    def coefficients(self) -> pd.DataFrame:
+        """A row per term of the answer."""
+        terms = self.best.equation.terms
+        columns: dict[str, Any] = {
+            "term": list(map(self.best.equation.term_text, terms)),
+            "coefficient": list(terms.values()),
+            "uncertainty": self.uncertainties or np.nan,
+            "contribution": self.preview.contributions,
+        }
+        return pd.DataFrame(columns)
+
+    def ranking(self) -> pd.DataFrame:
+        """The front as a table, best reward first, with the answer marked."""
+        entries = self.front if self.best in self.front else (self.best, *self.front)
+        rows = [
+            (entry == self.best and self.verdict != "none", str(entry.equation), *_figures(entry))
+            for entry in sorted(entries, key=lambda entry: -entry.reward)
+        ]
+        return pd.DataFrame(rows, columns=["chosen", "equation", "complexity", "nmse", "reward"])
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """The target for new rows of a table: an array, or a DataFrame with the same columns."""
+        if self.best.equation.variables.axes:
+            raise DiscoverError("predict is for tables; use simulate() to integrate a PDE")
+        from .task.regression.dataset import named_columns
+
+        return self.best.equation.evaluate(named_columns(X, self.best.equation.variables.fields))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write versioned JSON, which `Result.load` reads back whole."""
+        from .result_file import save
+
+        save(self, path)
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "Result":
+        from .result_file import load
+
+        return load(path)
+
+    def remarks(self) -> list[str]:
+        """What a reader must know beside the equation."""
+        lines = [f"The data cannot tell it from {rival.equation}" for rival in self.rivals]
+        if self.n_left_out:
+            total = self.n_points + self.n_left_out
+            lines.append(f"{self.n_left_out} of {total} points were left out for missing values.")
+        return lines
+
+    def headline(self) -> str:
+        if self.verdict == "none":
+            return f"{NO_EQUATION} for {self.best.equation.lhs}."
+        return str(self.best.equation)
+
+    def __str__(self) -> str:
+        blocks = []
+        for each in (self, *self.others):
+            figures = f"reward {each.reward:.4f}, nmse {each.nmse:.3g}"
+            lines = [each.headline(), *each.remarks(), f"{figures}, {len(each.history)} iterations"]
+            if each.uncertainties and each.verdict != "none":
+                for table in (each.coefficients(), each.ranking()):
+                    lines += ["", table.to_string(index=False, float_format="{:.6g}".format)]
+            blocks.append("\n".join(lines))
+        return "\n\n".join(blocks)
+
     def __repr__(self) -> str:
-        return f"Result({self.equation}, reward={self.reward:.4f}, nmse={self.nmse:.3g})"
+        return f"Result({self.headline()}, reward={self.reward:.4f}, nmse={self.nmse:.3g})"
+
+    def _repr_html_(self) -> str:
+        parts = []
+        for each in (self, *self.others):
+            headline = f"$${each.equation.to_latex()}$$" if each.equation else each.headline()
+            parts.append(f"<div>{html.escape(headline)}</div>")
+            remarks = "".join(f"<p>{html.escape(line)}</p>" for line in each.remarks())
+            table = each.ranking().to_html(index=False, float_format="{:.4g}".format)
+            parts.append(f'<div class="tex2jax_ignore mathjax_ignore">{remarks}{table}</div>')
+        return "".join(parts)
+
+
+def _figures(entry: Entry) -> tuple[int, float, float]:
+    return entry.complexity, entry.nmse, entry.reward

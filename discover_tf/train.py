@@ -58,7 +58,9 @@ class Search:
         self.controller = Controller(task.library, config, self.rng)
         self.baseline = Baseline(config)
         self.queue = PriorityQueue(config.pqt_k, same_program)
-        self.hall_of_fame = PriorityQueue(config.hall_of_fame, same_fit)
+        self.hall_of_fame = PriorityQueue(
+            max(config.hall_of_fame, config.stability_queue_capacity), same_fit
+        )
         self.front = ParetoFront()
         self.history: list[Record] = []
         self.stopwatch = Stopwatch()

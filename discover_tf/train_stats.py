@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 
 class Record(NamedTuple):
-    """One row of the history. The defaults stand where no draw was valid, so nothing was learned."""
+    """One row of the history. The defaults stand where no draw was valid."""
 
     iteration: int
     best_reward: float

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import discover_tf as kd
+from discover_tf.task.problem import make_problems
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 
@@ -24,6 +25,10 @@ def published(name):
         if os.environ.get("CI"):
             raise
         pytest.skip(str(error))
+
+
+def make_task(data, config):
+    return next(make_problems(data, config)).task
 
 
 def heat(x=None, t=None, **options):

@@ -1,9 +1,8 @@
 import pytest
 import sympy
-from conftest import heat
+from conftest import heat, make_task
 
 import discover_tf as kd
-from discover_tf.core_pde import make_task
 from discover_tf.library import Variables
 from discover_tf.program import Batch, Program
 

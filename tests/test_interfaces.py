@@ -99,7 +99,7 @@ def test_a_preset_adapts_to_other_names_and_axes():
 @pytest.mark.parametrize("name", kd.list_datasets())
 def test_every_named_set_loads(name):
     data = published(name)
-    assert (data.name, data.published_as) == (name, None if name.startswith("demo") else name)
+    assert (data.name, data.published_as) == (name, None if "demo" in name else name)
 
 
 def test_fit_command_prints_json_and_no_tensorflow_noise():

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from conftest import REFERENCE, published
+from conftest import REFERENCE, make_task, published
 
 import discover_tf as kd
-from discover_tf.core_pde import make_task
 from discover_tf.program import Program
 
 RECORDED = np.load(REFERENCE / "original/derivatives.npz")
@@ -18,7 +17,7 @@ def one_dimensional(x="d1_x"):
 
 
 def values(data, names):
-    return make_task(data, ORIGINAL).values([Program.of(data.variables, names)])[0]
+    return make_task(data, ORIGINAL).space.values([Program.of(data.variables, names)])[0]
 
 
 @pytest.mark.parametrize("token", ["diff", "diff2", "diff3", "diff4"])
@@ -28,7 +27,7 @@ def test_one_dimension_to_the_last_bit(token):
 
 
 def test_time_derivative():
-    ours = make_task(one_dimensional(), ORIGINAL).target_values()
+    ours = make_task(one_dimensional(), ORIGINAL).space.runs[0].target
     np.testing.assert_allclose(ours, RECORDED["d1_ut"], rtol=1e-12)
 
 
@@ -71,6 +70,6 @@ def test_two_and_three_dimensions(key):
     ],
 )
 def test_the_papers_left_sides(name, shape, variance):
-    target = make_task(published(name), kd.DiscoverConfig.paper_preset(name)).target_values()
+    target = make_task(published(name), kd.DiscoverConfig.paper_preset(name)).space.runs[0].target
     assert target.shape == shape
     assert target.var() == pytest.approx(variance, rel=1e-12)

@@ -3,10 +3,9 @@ import dataclasses
 import naive
 import numpy as np
 import pytest
-from conftest import heat, published, random_program
+from conftest import heat, make_task, published, random_program
 
 import discover_tf as kd
-from discover_tf.core_pde import make_task
 from discover_tf.program import Batch
 
 POINTS = kd.DiscoverConfig(weak_form=False)
@@ -25,7 +24,7 @@ def rough_data(rng, sizes, **options):
 
 def window_means(data):
     task = make_task(data, kd.DiscoverConfig())
-    windows = task.evaluators[0].grid.windows
+    windows = task.space.runs[0].grid.windows
 
     def reduce(values):
         for weights, (n, _, count), axis in zip(*windows[::2], data.variables.axes, strict=True):

@@ -3,14 +3,14 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import coefficients, heat, published
+from conftest import coefficients, heat, make_task, published
 
 import discover_tf as kd
-from discover_tf.core_pde import make_task
 from discover_tf.memory import Candidate, PriorityQueue, same_fit
 from discover_tf.task.task import Scores
 from discover_tf.train import Baseline, Search, select_elite
@@ -58,7 +58,7 @@ def test_history_is_the_same_with_a_cold_warm_or_evicting_cache(weak_form):
         search = Search(task, config)
         search.run()
         histories.append(pd.DataFrame(search.history))
-    assert len(cramped.reduction.cache.entries) < len(roomy.reduction.cache.entries) / 3
+    assert len(cramped.space.reduction.cache.entries) < len(roomy.space.reduction.cache.entries) / 3
     assert histories[0].equals(histories[1])
     assert histories[0].equals(histories[2])
 
@@ -68,7 +68,8 @@ def test_history_is_the_same_in_a_new_process_on_one_thread():
         "import os; hasattr(os, 'sched_setaffinity') and "
         "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import discover_tf as kd; "
         "config = kd.DiscoverConfig.chafee_preset(n_iterations=12, weak_form=False); "
-        "model = kd.Model(config=config, verbose=False).fit(kd.load_dataset('demo-chafee-infante')); "
+        "data = kd.load_dataset('demo-chafee-infante'); "
+        "model = kd.Model(config=config, verbose=False).fit(data); "
         "print(model.result_.history.to_csv(lineterminator='\\n'), end='')"
     )
     environment = os.environ | {"NUMBA_NUM_THREADS": "1", "PYTHONHASHSEED": "5"}
@@ -148,10 +149,7 @@ def test_hall_of_fame_and_front():
     assert rewards == sorted(rewards, reverse=True)
     assert len({str(entry.equation) for entry in result.hall_of_fame}) == 7
     front = result.pareto_front()
-    assert all(
-        a.complexity < b.complexity and a.loss > b.loss
-        for a, b in zip(front, front[1:], strict=False)
-    )
+    assert all(a.complexity < b.complexity and a.loss > b.loss for a, b in pairwise(front))
     rescored = kd.score(kd.load_dataset("demo-chafee-infante"), [result.best.program.names], SMALL)
     assert rescored.reward[0] == result.reward
 

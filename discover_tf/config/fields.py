@@ -20,6 +20,7 @@ class LibraryConfig(Settings):
     operators: list[str] | None = setting(None, "Operator tokens. None: chosen from the data.")
     state_vars: list[str] | None = setting(None, "Fields that may appear. None: all.")
     coord_vars: list[str] | None = setting(None, "Coordinates that may appear. None: all.")
+    constants: bool | None = setting(None, "Add the fitted `const` token. None: on tables only.")
     every_axis: bool = setting(
         False, "Read `diff_x`, `diff2_x`, ... as that derivative along each space axis of the data."
     )
@@ -70,6 +71,11 @@ class DiscoverConfig(Settings):
         None, "Stop after the iteration that passes this time, compilation aside.", above=0
     )
     hall_of_fame: int = setting(100, "How many of the best equations the result keeps.", least=1)
+    stability_selection: int = setting(
+        0, "Let this many of the best equations compete under resampling; 0 is off.", least=0
+    )
+    stability_queue_capacity: int = setting(10, "The pool that they are taken from.", least=1)
+    pinn: Any = setting(None, "KD's PINN mode. Not available: anything but None is refused.")
     memory_budget_mb: float = setting(
         512.0, "For scoring: half for cached terms, half for work space.", above=0
     )
@@ -173,7 +179,10 @@ class DiscoverConfig(Settings):
 
     # Scoring
     reward_alpha: float = setting(
-        0.01, "The charge per term in (1 - alpha size) / (1 + sqrt(nmse)).", least=0, most=1
+        0.01,
+        "The charge per term, or per token on a table, in (1 - alpha size) / (1 + sqrt(nmse)).",
+        least=0,
+        most=1,
     )
     reference: Literal["original", "kd"] | None = setting(
         None, "On a published data set, the fields below that are None follow this code."
@@ -206,6 +215,10 @@ class DiscoverConfig(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.pinn is not None:
+            raise DiscoverError("the PINN mode is not available in this version; leave pinn=None")
+        if self.stability_selection > self.stability_queue_capacity:
+            raise DiscoverError("stability_selection is above stability_queue_capacity")
         if self.min_length > self.max_length:
             raise DiscoverError(
                 f"min_length {self.min_length} is above max_length {self.max_length}"

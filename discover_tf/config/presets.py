@@ -57,6 +57,7 @@ PAPER_CASES: dict[str, Fields] = {
 
 PRESETS: dict[str, Fields] = {
     "auto": {**_SEARCH, "n_iterations": 2000, "patience": 100, "max_length": 64},
+    "auto-table": {"batch_size": 1000, "reward_alpha": 0.005, "patience": 100},
     "chafee": _KD,
     "burgers": {**_KD, "max_length": 64},
     **{f"paper-{case}": fields for case, fields in PAPER_CASES.items()},
@@ -73,6 +74,8 @@ _OUR_NUMERICS: Fields = {
     "balance_axes": False,
     "keep_term_signs": False,
 }
+
+GRID_ONLY = _OUR_NUMERICS.keys() - {"guards", "magnitude_filter"}
 
 _REFERENCE_NUMERICS: dict[str, Fields] = {
     "original": {
@@ -117,3 +120,8 @@ def numerics(reference: str | None, published_name: str | None) -> Fields:
         return _OUR_NUMERICS
     crop = _REFERENCE_CROPS.get((reference, published_name), ())
     return {**_OUR_NUMERICS, **_REFERENCE_NUMERICS[reference], "crop": crop}
+
+
+def table_numerics(published_name: str | None) -> Fields:
+    """Only KD fits tables, and its figures for the published ones depend on its guards."""
+    return {"guards": "kd" if published_name else "none", "magnitude_filter": False}

@@ -62,6 +62,8 @@ def _hints(cls: type) -> dict[str, Any]:
 def _conform(name: str, value: Any, hint: Any) -> Any:
     """`value` as the type `hint`, so that NumPy scalars and parsed JSON are accepted."""
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if hint is Any:
+        return value
     if origin in (types.UnionType, typing.Union):  # always `X | None`
         return None if value is None else _conform(name, value, arguments[0])
     if origin is Literal:

@@ -1,1 +1,1 @@
-"""Program execution in numba: `forest` parses, `plan` schedules, `tiles` runs, `evaluator` drives."""
+"""Execution in numba: `forest` parses, `plan` schedules, `tiles` runs and `evaluator` drives."""

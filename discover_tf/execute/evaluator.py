@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
-import numba
 import numpy as np
 
 from .forest import Ints
 from .linear import Floats, average
 from .plan import COLUMN, PRODUCT, PROJECTION, TRIANGLE, plan
+from .threads import Threads
 from .tiles import SCRATCH_REGISTERS, Grid, run
 
 _TILE_POINTS = 1024
@@ -19,11 +18,6 @@ _WORK_WORTH_A_THREAD = 1_000_000  # instructions times points
 _CACHE_LINE = 8  # in floats
 
 Finish = Callable[[Floats, Ints], list[Floats]]
-
-
-def thread_count() -> int:
-    """The CPUs that this process may use, unless NUMBA_NUM_THREADS says otherwise."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 class Evaluator:
@@ -36,8 +30,7 @@ class Evaluator:
         n_tiles = math.ceil(n_times / self._slices_per_tile)
         starts = np.arange(0, n_times, math.ceil(n_tiles / _MOST_CHUNKS) * self._slices_per_tile)
         self._chunks = np.column_stack([np.arange(len(starts)), starts, [*starts[1:], n_times]])
-        self._threads = min(thread_count(), len(starts))
-        self._pool = ThreadPoolExecutor(max(1, self._threads - 1))
+        self._threads = Threads()
         self._workspace: Floats = np.empty(0)
 
     def products(self, nodes: Ints, pairs: Ints) -> Floats:
@@ -84,17 +77,19 @@ class Evaluator:
         return self._each(nodes, COLUMN, wanted, self.grid.space.shape[1], by_node)
 
     def _each(self, nodes: Ints, request: int, wanted: Ints, width: int, finish: Finish) -> Floats:
+        if not len(wanted):
+            return np.empty(0)
         ones = np.ones(len(wanted), np.int64)
         return np.concatenate(self._answer(nodes, request, wanted, ones, ones * width, finish))
 
     def _answer(
         self, nodes: Ints, request: int, groups: Ints, sizes: Ints, widths: Ints, finish: Finish
     ) -> list[Floats]:
-        """`finish` of the output for groups of `sizes` nodes, each `widths` wide, in parts that fit."""
+        """`finish` of the output, in parts that fit. Groups have `sizes` and answers `widths`."""
         offsets, places = np.append(0, sizes.cumsum()), np.append(0, widths.cumsum())
         code, n_registers = plan(nodes, request, groups, offsets, places)
         work = len(code) * self.grid.inputs.shape[1]
-        threads = min(self._threads, 1 + work // _WORK_WORTH_A_THREAD)
+        threads = min(self._threads.count, len(self._chunks), 1 + work // _WORK_WORTH_A_THREAD)
         per_thread = (n_registers + SCRATCH_REGISTERS) * self._register_size
         rows = len(self._chunks) if request in (PRODUCT, TRIANGLE) else len(self.grid.times)
         if len(sizes) > 1 and threads * per_thread + rows * places[-1] > self._budget:
@@ -118,10 +113,7 @@ class Evaluator:
                 np.array_split(self._chunks, len(registers)), registers, strict=True
             )
         ]
-        others = [self._pool.submit(run, *job) for job in jobs[1:]]
-        run(*jobs[0])
-        for other in others:
-            other.result()
+        self._threads.run(run, jobs)
 
     def _aligned(self, size: int) -> Floats:
         if len(self._workspace) < size + _CACHE_LINE:

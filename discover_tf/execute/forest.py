@@ -35,6 +35,8 @@ class Fault(IntEnum):
     NOT_FINITE = 7
     SMALL_COEFFICIENT = 8
     LARGE_COEFFICIENT = 9
+    NO_COLUMN = 10
+    CONST_IN_DERIVATIVE = 11
 
 
 class Grammar(NamedTuple):
@@ -140,7 +142,7 @@ def _derivative(graph: _Graph, grammar: Grammar, node: int, axis: int, code: int
 def _lower(graph: _Graph, grammar: Grammar, code: int, left: int, right: int) -> int:
     """The node for one token, given its children's nodes."""
     op, argument = grammar.tokens[code, 0], grammar.tokens[code, 2]
-    fault = np.int64(Fault.NONE.value)
+    fault = np.int64(Fault.CONST_IN_DERIVATIVE.value if op == Op.CONST else Fault.NONE.value)
     if op == Op.LAPLACIAN:
         total = _derivative(graph, grammar, left, np.int64(0), code)
         for axis in range(1, grammar.n_space):

@@ -12,7 +12,7 @@ from ..cache_dir import cache_dir
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
-_KERNEL_SOURCES = ("execute/*.py", "functions.py", "stridge.py")
+_KERNEL_SOURCES = ("execute/*.py", "functions.py", "stridge.py", "const.py")
 
 # Lets a sum vectorise. `fastmath=True` would also assume away the NaN that marks a bad term.
 REORDERED_SUMS = {"reassoc", "contract"}

@@ -49,7 +49,7 @@ def _schedule(nodes: Ints, request: int, groups: Ints, offsets: Ints, places: In
 
 @kernel()
 def plan(nodes: Ints, request: int, groups: Ints, offsets: Ints, places: Ints) -> tuple[Ints, int]:
-    """Code that writes the answer for group i from output `places[i]` on; and its register count."""
+    """Code that writes group i's answer from output `places[i]` on; and its register count."""
     code = _schedule(nodes, request, groups, offsets, places)
     last_use, n_registers = np.zeros(len(nodes), np.int64), 0
     for at in range(len(code)):

@@ -1,17 +1,19 @@
-"""Each pointwise operator on one number, under each set of guards."""
+"""Each pointwise operator under each set of guards, and its derivative."""
 
 import math
 import sys
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
 
 from ..functions import GUARD_FLOOR, Op
 from .jit import helper
+from .linear import Floats
 
 GUARDS = {"none": 0, "strict": 1, "kd": 2}
-_STRICT, _KD = GUARDS["strict"], GUARDS["kd"]
+_NONE, _STRICT, _KD = GUARDS.values()
 
 _KD_POWER_LIMIT = 1e6
 _KD_EXP_LIMIT = 50.0
@@ -118,3 +120,66 @@ def apply(op: int, guards: int, a: float, b: float) -> float:
         faulty = (abs(a) > _LARGEST) | (abs(b) > _LARGEST) | _underflowed(op, a, b, result)
         return math.nan if faulty else result
     return result
+
+
+@helper(forceinline=True)
+def slope(op: int, side: int, a: float, b: float, result: float) -> float:
+    """The derivative of `result`, which is `op` on a and b, by a (side 0) or by b (side 1)."""
+    if op <= Op.SUB:
+        return -1.0 if op == Op.SUB and side else 1.0
+    if op == Op.MUL:
+        return a if side else b
+    if op == Op.DIV:
+        return (-result if side else 1.0) / b
+    if op <= Op.N5:
+        return float((op - Op.N2.value + 2) * a ** (op - Op.N2.value + 1))
+    if op == Op.NEG or op == Op.ABS:
+        return -1.0 if op == Op.NEG or a < 0 else 1.0
+    if op == Op.INV:
+        return -result * result
+    if op == Op.SQRT:
+        return 0.5 / result
+    if op == Op.EXP or op == Op.EXPNEG:
+        return result if op == Op.EXP else -result
+    if op == Op.LOG or op == Op.LOGABS:
+        return 1.0 / a
+    if op == Op.SIN or op == Op.COS:
+        return math.cos(a) if op == Op.SIN else -math.sin(a)
+    if op == Op.TAN or op == Op.TANH:
+        return 1.0 + (result if op == Op.TAN else -result) * result
+    return result * (1.0 - result)
+
+
+@helper(_nrt=False, forceinline=True)
+def _loop(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = apply(op, guards, a[i], b[i])
+
+
+@helper(_nrt=False, forceinline=True)
+def _loop_by_op(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None:
+    """Each call site has a constant operator, so each becomes its own vectorised loop."""
+    if op == Op.ADD:
+        _loop(np.int64(Op.ADD.value), guards, a, b, out)
+    elif op == Op.SUB:
+        _loop(np.int64(Op.SUB.value), guards, a, b, out)
+    elif op == Op.MUL:
+        _loop(np.int64(Op.MUL.value), guards, a, b, out)
+    elif op == Op.DIV:
+        _loop(np.int64(Op.DIV.value), guards, a, b, out)
+    elif op == Op.N2:
+        _loop(np.int64(Op.N2.value), guards, a, b, out)
+    elif op == Op.N3:
+        _loop(np.int64(Op.N3.value), guards, a, b, out)
+    else:
+        _loop(op, guards, a, b, out)
+
+
+@helper(_nrt=False)
+def apply_to_all(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None:
+    if guards == _KD:
+        _loop_by_op(op, np.int64(_KD), a, b, out)
+    elif guards == _STRICT:
+        _loop_by_op(op, np.int64(_STRICT), a, b, out)
+    else:
+        _loop_by_op(op, np.int64(_NONE), a, b, out)

@@ -1,5 +1,6 @@
 """Running a plan over a grid, one cache-sized tile at a time."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +20,9 @@ from .linear import (
     update_triangle,
 )
 from .plan import COLUMN, COPY, DESTINATION, PRODUCT, PROJECTION, TRIANGLE
-from .pointwise import GUARDS, apply
+from .pointwise import apply_to_all
 
-SCRATCH_REGISTERS = 2  # the last ones
-_NONE, _STRICT, _KD = GUARDS.values()
+SCRATCH_REGISTERS = 4  # the last ones: two for masked operands, then two for window averages
 
 
 class Grid(NamedTuple):
@@ -34,41 +34,13 @@ class Grid(NamedTuple):
     stencils: Stencils
     windows: Windows
     guards: int
-
-
-@helper(_nrt=False, forceinline=True)
-def _loop(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = apply(op, guards, a[i], b[i])
-
-
-@helper(_nrt=False, forceinline=True)
-def _loop_by_op(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None:
-    """Each call site has a constant operator, so each becomes its own vectorised loop."""
-    if op == Op.ADD:
-        _loop(np.int64(Op.ADD.value), guards, a, b, out)
-    elif op == Op.SUB:
-        _loop(np.int64(Op.SUB.value), guards, a, b, out)
-    elif op == Op.MUL:
-        _loop(np.int64(Op.MUL.value), guards, a, b, out)
-    elif op == Op.DIV:
-        _loop(np.int64(Op.DIV.value), guards, a, b, out)
-    elif op == Op.N2:
-        _loop(np.int64(Op.N2.value), guards, a, b, out)
-    elif op == Op.N3:
-        _loop(np.int64(Op.N3.value), guards, a, b, out)
-    else:
-        _loop(op, guards, a, b, out)
+    has_holes: bool  # the last input, the left side, is NaN at the points that are left out
 
 
 @helper(_nrt=False)
-def pointwise(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None:
-    if guards == _KD:
-        _loop_by_op(op, np.int64(_KD), a, b, out)
-    elif guards == _STRICT:
-        _loop_by_op(op, np.int64(_STRICT), a, b, out)
-    else:
-        _loop_by_op(op, np.int64(_NONE), a, b, out)
+def _mask(values: Floats, target: Floats, out: Floats) -> None:
+    for i in range(len(values)):
+        out[i] = 0.0 if math.isnan(target[i]) else values[i]
 
 
 @helper(_nrt=False)
@@ -87,10 +59,15 @@ def _run_tile(
     for at in range(len(code)):
         op, argument, to = code[at, OP], code[at, ARGUMENT], code[at, DESTINATION]
         a, b = registers[code[at, LEFT]][:size], registers[code[at, RIGHT]][:size]
+        if grid.has_holes and op >= PRODUCT:
+            target = grid.inputs[-1][first * points : last * points]
+            _mask(a, target, registers[-3])
+            _mask(b, target, registers[-4])
+            a, b = registers[-3][:size], registers[-4][:size]
         if op == PRODUCT:
             out[chunk, argument] += dot(a, b)
         elif op <= Op.SIGMOID:
-            pointwise(op, grid.guards, a, b, registers[to][:size])
+            apply_to_all(op, grid.guards, a, b, registers[to][:size])
         elif op == Op.DERIVATIVE:
             differentiate(grid.stencils, argument, a, registers[to][:size])
         elif op == Op.FIELD:
@@ -108,9 +85,9 @@ def _run_tile(
             copy(a, registers[to])
         elif op == TRIANGLE:
             update_triangle(registers, to, size, out[chunk][argument:])
-        elif op == PROJECTION or op == COLUMN:
+        else:
             for axis in range(len(grid.space) if op == PROJECTION else 0):
-                means = registers[len(registers) - 1 - axis % SCRATCH_REGISTERS]
+                means = registers[len(registers) - 1 - axis % 2]
                 a = means[: average(grid.windows, axis, grid.windows.layout[axis, 1], a, means)]
             _write_slices(a, first, last, argument, out)
 

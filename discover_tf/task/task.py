@@ -1,5 +1,6 @@
 """What the search needs from a task, and the reward that all tasks share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -9,6 +10,12 @@ from numpy.typing import NDArray
 from ..equation import Equation
 from ..library import Library
 from ..program import Batch, Program
+from .pde.dataset import PDEDataset
+from .regression.dataset import TabularDataset
+
+Data = PDEDataset | Sequence[PDEDataset] | TabularDataset
+
+COEFFICIENT_BOUNDS = (5e-5, 1e4)  # of `magnitude_filter`
 
 
 class Scores(NamedTuple):
@@ -20,11 +27,15 @@ class Scores(NamedTuple):
     size: NDArray[np.int64]  # what the reward charges for
     keys: NDArray[np.uint64]  # equal for programs that differ only in the order of operands
 
+    def figures(self, row: int) -> tuple[float, float, int]:
+        return float(self.reward[row]), float(self.nmse[row]), int(self.size[row])
+
 
 @dataclass(frozen=True)
 class Fit:
     """One program's score in full, for people. An invalid one has a reason and no coefficients."""
 
+    program: Program  # with its constants fitted
     reason: str | None
     reward: float
     nmse: float
@@ -43,6 +54,9 @@ class Task(Protocol):
 
     def equation(self, fit: Fit) -> Equation: ...
 
+    def design(self, fit: Fit) -> NDArray[np.float64]:
+        """The rows of a fit; its columns are the terms and then the target."""
+
 
 def reward(nmse: NDArray[np.float64], size: NDArray[np.int64], alpha: float) -> NDArray[np.float64]:
     """DISCOVER's reward (Du, Chen and Zhang, 2024), kept within [0, 1]; 0 where nmse is NaN."""
@@ -54,6 +68,6 @@ def spread_ratio(target: NDArray[np.float64]) -> float:
 
     A target that is constant to rounding has no variance to compare with, so the ratio is 1.
     """
-    scaled = target / np.abs(target).max()
+    scaled = target / (np.abs(target).max() or 1)
     mean_square, variance = np.mean(scaled**2), np.var(scaled)
     return float(mean_square / variance) if variance > 1e-16 * mean_square else 1.0

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...config.presets import canonical_name
 from ...errors import unknown
+from ..regression.dataset import TabularDataset
 from .dataset import PDEDataset
 from .download import DATA_PACKAGE, published_file, registry
 
@@ -16,12 +17,18 @@ def list_datasets() -> list[str]:
     return list(registry()["datasets"])
 
 
-def load_dataset(name: str) -> PDEDataset:
-    """The whole grid of a named set. Published files are downloaded on first use."""
+def load_dataset(name: str) -> Any:
+    """The whole grid, or the table, of a named set. Published files are downloaded on first use."""
     key = canonical_name(name)
     if key not in list_datasets():
         raise unknown("data set", name, list_datasets())
     entry = registry()["datasets"][key]
+    if "table" in entry:
+        values, (*columns, target) = np.load(published_file(entry["table"])), entry["columns"]
+        X, y = values[:, : len(columns)], values[:, len(columns)]
+        table = TabularDataset(X, y, columns, target, name=key, units=entry["units"])
+        table.published_as = key
+        return table
     arrays = _arrays(entry)
     axes = entry.get("axes", ["x", "t"])
     stored_order = entry.get("stored", axes)
@@ -88,3 +95,11 @@ def load_wave() -> PDEDataset:
 
 def load_klein_gordon() -> PDEDataset:
     return load_dataset("klein-gordon")
+
+
+def load_tlc_cc(target: str = "start") -> TabularDataset:
+    """Column chromatography: the "start" or the "end" retention volume."""
+    names = {"start": "tlc-cc", "end": "tlc-cc-end"}
+    if target not in names:
+        raise unknown("target", target, names)
+    return load_dataset(names[target])

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...config import Crop, DiscoverConfig
 from ...errors import DiscoverError, unknown
@@ -14,13 +16,61 @@ from ...execute.tiles import Grid
 from ...functions import DERIVATIVE_ORDERS
 from .dataset import PDEDataset
 from .finite_diff import SCHEMES, Axis, pack, time_derivative
+from .holes import leave_out_near_holes
 from .weak_form import make_windows
 
 _SEAM_POINTS = 4
+_EDGE_POINTS = 4
 
 
-def prepare(dataset: PDEDataset, config: DiscoverConfig) -> tuple[Grid, list[Axis]]:
-    """The kernels' view of `dataset`, and its axes as used: space in order, then time."""
+class Run(NamedTuple):
+    """One data set as the kernels see it, for one left side."""
+
+    grid: Grid
+    axes: list[Axis]  # as used: space in order, then time
+
+    @property
+    def size(self) -> int:
+        return int(self.grid.inputs.shape[1])
+
+    @property
+    def n_left_out(self) -> int:
+        return int(np.isnan(self.grid.inputs[-1]).sum()) if self.grid.has_holes else 0
+
+    @property
+    def target(self) -> Floats:
+        return self.unflatten(self.grid.inputs[-1], masked=False)
+
+    @property
+    def inner(self) -> NDArray[np.bool_]:
+        """The points that lie clear of the edges in space."""
+        inner = np.zeros(self.target.shape, bool)
+        margins = (min(_EDGE_POINTS, len(axis.values) // 4) for axis in self.axes[:-1])
+        inner[tuple(slice(margin, -margin) for margin in margins)] = True
+        return inner
+
+    def unflatten(self, flat: Floats, masked: bool = True) -> Floats:
+        """Flat values by space axes and then time; if `masked`, NaN at the points left out."""
+        *space, times = (len(axis.values) for axis in self.axes)
+        if masked and self.grid.has_holes:
+            flat = np.where(np.isnan(self.grid.inputs[-1]), np.nan, flat)
+        return np.moveaxis(flat.reshape(*flat.shape[:-1], times, *space), flat.ndim - 1, -1)
+
+    def thinned(self, most_points: int, fewest_slices: int) -> "Run":
+        """Evenly chosen time slices. Time derivatives are inputs, so they keep their accuracy."""
+        grid, (*space, time) = self.grid, self.axes
+        n_times, points = len(time.values), grid.space.shape[1]
+        count = max(most_points // points, fewest_slices)
+        if count >= n_times:
+            return self
+        kept = ((np.arange(count) + 0.5) * n_times / count).astype(int)
+        inputs = grid.inputs.reshape(-1, n_times, points).take(kept, axis=1)
+        axes = [*space, time._replace(values=time.values[kept])]
+        changes = {"times": axes[-1].values, "windows": make_windows(axes, _strides(axes))}
+        return Run(grid._replace(inputs=inputs.reshape(len(inputs), -1), **changes), axes)
+
+
+def prepare(dataset: PDEDataset, lhs: str, config: DiscoverConfig) -> Run:
     scheme = SCHEMES[str(config.stencils)]
     names = dataset.variables.axes
     order = [list(dataset.coords).index(name) for name in (names[-1], *names[:-1])]
@@ -28,20 +78,18 @@ def prepare(dataset: PDEDataset, config: DiscoverConfig) -> tuple[Grid, list[Axi
     used = {name: _used_axis(dataset, name, config.crop or (), name in periodic) for name in names}
     kept = tuple(used[name][1] for name in dataset.coords)
     *space, time = axes = [axis for axis, _ in used.values()]
-    sizes = [len(axis.values) for axis in space]
-    strides = [math.prod(sizes[index + 1 :]) for index in range(len(space))]
-    stencils = {
-        stencil_number(index, degree, wrapped): (
-            scheme.stencil(axis, degree, bool(wrapped)),
-            stride,
-        )
-        for index, (axis, stride) in enumerate(zip(space, strides, strict=True))
-        for degree in DERIVATIVE_ORDERS
-        if degree not in scheme.composed
-        for wrapped in (0, 1)
-    }
+    sizes, strides = [len(axis.values) for axis in space], _strides(axes)
+    stencils = pack(
+        {
+            stencil_number(index, degree, wrapped): (scheme.stencil(axis, degree, wrapped), stride)
+            for index, (axis, stride) in enumerate(zip(space, strides, strict=False))
+            for degree in DERIVATIVE_ORDERS
+            if degree not in scheme.composed
+            for wrapped in (False, True)
+        }
+    )
 
-    target_field, _, time_order = dataset.left_side
+    target_field, _, time_order = dataset.parse_left_side(lhs)
     n_fields = len(dataset.fields)
     inputs = np.empty((time_order * n_fields + 1, len(time.values) * math.prod(sizes)))
     for index, (name, values) in enumerate(dataset.fields.items()):
@@ -50,23 +98,38 @@ def prepare(dataset: PDEDataset, config: DiscoverConfig) -> tuple[Grid, list[Axi
             time_derivative(scheme, time, degree, inputs[index], inputs[degree * n_fields + index])
         if name == target_field:
             time_derivative(scheme, time, time_order, inputs[index], inputs[-1])
-            _require_change(name, inputs[index].reshape(len(time.values), -1))
+            _zero_if_rounding(inputs[-1], inputs[index], time, time_order)
+    has_holes = any(np.isnan(row).any() for row in inputs[:n_fields])
+    if has_holes:
+        leave_out_near_holes(inputs, n_fields, stencils, scheme, len(space))
 
     mesh = np.meshgrid(*(axis.values for axis in space), indexing="ij")
     grid = Grid(
         inputs,
         np.array(mesh).reshape(len(space), -1),
         time.values,
-        pack(stencils),
-        make_windows(axes, [*strides, 0]),
+        stencils,
+        make_windows(axes, strides),
         GUARDS[str(config.guards)],
+        has_holes,
     )
-    return grid, axes
+    return Run(grid, axes)
 
 
-def _require_change(name: str, slices: Floats) -> None:
-    if not np.ptp(slices, axis=0).any():
-        raise DiscoverError(f"field {name!r} does not change in time, so no equation explains it")
+def _strides(axes: Sequence[Axis]) -> list[int]:
+    """Within a time slice."""
+    sizes = [len(axis.values) for axis in axes[:-1]]
+    return [math.prod(sizes[index + 1 :]) for index in range(len(axes))]
+
+
+def _zero_if_rounding(derivative: Floats, field: Floats, time: Axis, order: int) -> None:
+    """A field that does not change leaves rounding noise, which a term could fit by accident."""
+
+    def largest(values: Floats) -> float:
+        return float(max(np.fmax.reduce(values), -np.fmin.reduce(values)))
+
+    if largest(derivative) * np.abs(np.diff(time.values)).min() ** order < 1e-13 * largest(field):
+        derivative *= 0
 
 
 def _used_axis(
@@ -79,7 +142,8 @@ def _used_axis(
         repeats_end = _repeats_end(dataset, name)
         if not repeats_end and not Axis(name, values).is_even:
             raise DiscoverError(
-                f"the period of the uneven axis {name!r} is unknown; repeat its first point at the end"
+                f"the period of the uneven axis {name!r} is unknown; "
+                "repeat its first point at the end"
             )
         kept = kept[:-1] if repeats_end else kept
         period = float(values[-1] - values[0]) * len(kept) / (len(values) - 1)
@@ -114,12 +178,13 @@ def _repeats_end(dataset: PDEDataset, name: str) -> bool:
 
     def roughness(values: Floats, dropped: int) -> float:
         seam = [*range(-_SEAM_POINTS - dropped, -dropped), *range(_SEAM_POINTS)]
-        return float(np.square(np.diff(values[seam], _SEAM_POINTS, axis=0)).sum())
+        return float(np.nansum(np.square(np.diff(values[seam], _SEAM_POINTS, axis=0))))
 
     position = list(dataset.coords).index(name)
     votes = 0
     for field in dataset.fields.values():
-        values = np.moveaxis(field, position, 0)
+        values = np.moveaxis(field, position, 0)[np.r_[-_SEAM_POINTS - 1 : _SEAM_POINTS]]
+        values = np.roll(values, _SEAM_POINTS, 0) + 0 * values.sum(axis=0)  # whole lines only
         without, with_last = roughness(values, 1), roughness(values, 0)
         votes += (4 * without < with_last) - (4 * with_last < without)
     return votes > 0

@@ -1,29 +1,23 @@
 """The PDE task: split each program into terms, fit their coefficients, and reward the fit."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...config import DiscoverConfig
 from ...equation import Equation
 from ...errors import DiscoverError
-from ...execute.evaluator import Evaluator
-from ...execute.forest import Fault, Forest, Grammar, Ints, meeting_pairs, parse
+from ...execute.forest import TARGET, Fault, Forest, Ints, parse
 from ...execute.linear import Floats
-from ...functions import Op, Token
+from ...functions import Op
 from ...library import Library
-from ...program import MAX_PROGRAM_LENGTH, Batch, Program
+from ...program import Batch, Program
 from ...stridge import solve_from_products, solve_precisely
-from ..task import Fit, Scores, reward, spread_ratio
-from . import reasons
-from .dataset import PDEDataset
-from .finite_diff import SCHEMES
-from .grid import prepare
-from .reduction import BoundedCache, PairProducts, Reduction, StoredVectors
-from .settings import resolve
+from .. import reasons
+from ..cache import BoundedCache
+from ..task import COEFFICIENT_BOUNDS, Fit, Scores, reward, spread_ratio
+from .inner_constants import ConstantFitter
+from .terms import TermSpace
 
-COEFFICIENT_BOUNDS = (5e-5, 1e4)
 # A term whose share of the left side is below this owes its coefficient to rounding.
 _NEGLIGIBLE_SHARE = 1e-11
 _PRECISE_FIT_BYTES = 400
@@ -33,68 +27,53 @@ class _Solved(NamedTuple):
     forest: Forest
     faults: Ints
     coefficients: Floats  # by member; a repeated term's is that of one copy
+    numbers: Floats  # by position in the batch: the value of a `const`
     scores: Scores
 
 
 class PDETask:
-    """Scores programs over `library` on one data set. It keeps a cache, which changes no result."""
+    """Scores programs over `library`. It keeps caches, which change no result."""
 
-    def __init__(self, dataset: PDEDataset, library: Library, config: DiscoverConfig) -> None:
-        self.dataset = dataset
-        self.library = library
-        self.config = config = resolve(config, dataset)
-        grid, self.axes = prepare(dataset, config)
-        budget = int(config.memory_budget_mb * 2**20)
-        self.evaluators = [Evaluator(grid, budget // 2)]
-        kind = StoredVectors if config.weak_form else PairProducts
-        self.reduction: Reduction = kind(self.evaluators, budget * 7 // 16)
-        self._precise_fits = BoundedCache[tuple[Floats, float]](budget // 16, _PRECISE_FIT_BYTES)
-        self._grammar = self._grammar_of(library)
+    def __init__(self, space: TermSpace, lhs: str, library: Library) -> None:
+        self.space, self.lhs, self.library, self.config = space, lhs, library, space.config
+        self._grammar = space.grammar(library.tokens)
+        cache_bytes = int(self.config.memory_budget_mb * 2**20) // 16
+        self._precise_fits = BoundedCache[tuple[Floats, float]](cache_bytes, _PRECISE_FIT_BYTES)
+        has_constants = library.having(Op.CONST).any()
+        self._constants = ConstantFitter(space, library, cache_bytes) if has_constants else None
 
-        target = self.reduction.target(parse(*Batch.of([]), self._grammar))
+        target = space.target()
         self._target_length = float(np.linalg.norm(target))
-        if not 1e-140 < self._target_length < 1e140:
-            raise DiscoverError(
-                f"{dataset.lhs} is zero, or too small or large for double precision"
-            )
+        if target.any() and not 1e-140 < self._target_length < 1e140:
+            raise DiscoverError(f"{lhs} is too small or too large for double precision; rescale")
         self._nmse_factor = spread_ratio(target)
 
     def score(self, batch: Batch) -> Scores:
         return self._solve(batch).scores
 
     def explain(self, batch: Batch) -> list[Fit]:
-        forest, faults, coefficients, scores = self._solve(batch)
-        fits = []
-        for row, fault in enumerate(map(Fault, faults)):
-            program = Program.decode(self.library, batch.row(row))
-            signed = [] if fault == Fault.INCOMPLETE else list(program.signed_terms())
-            signs = [sign if self.config.keep_term_signs else 1 for sign, _ in signed]
-            terms = [t if s > 0 else t.negated() for s, (_, t) in zip(signs, signed, strict=True)]
-            reason, weights = None, None
-            if fault:
-                reason = reasons.describe(fault, terms, self.config, self._lengths)
-            else:
-                own = slice(*forest.offsets[row : row + 2])
-                by_node = dict(zip(forest.members[own], coefficients[own].tolist(), strict=True))
-                nodes = forest.terms[slice(*batch.offsets[row : row + 2])]
-                weights = tuple(
-                    s * by_node[n] for s, n in zip(signs, nodes[nodes > 0], strict=True)
-                )
-            summary = float(scores.reward[row]), float(scores.nmse[row]), int(scores.size[row])
-            fits.append(Fit(reason, *summary, tuple(terms), weights))
-        return fits
+        solved = self._solve(batch)
+        return [self._explain_row(batch, solved, row) for row in range(len(solved.faults))]
 
     def equation(self, fit: Fit) -> Equation:
         floor = _NEGLIGIBLE_SHARE * self._target_length
-        weighted = zip(fit.coefficients or (), fit.terms, self._lengths(fit.terms), strict=True)
+        weighted = zip(
+            fit.coefficients or (), fit.terms, self.space.lengths(fit.terms), strict=True
+        )
         kept = [(weight, term) for weight, term, length in weighted if abs(weight) * length > floor]
-        return Equation(self.dataset.lhs, tuple(kept), self.library.variables)
+        return Equation(self.lhs, tuple(kept), self.library.variables)
+
+    def design(self, fit: Fit) -> Floats:
+        if self.config.weak_form:
+            return np.column_stack([*self.space.vectors(fit.terms), self.space.target()])
+        return self.space.samples(fit.terms).T
 
     def _solve(self, batch: Batch) -> _Solved:
-        forest = parse(*batch, self._grammar)
-        pairs, keys, entries = meeting_pairs(forest.members, forest.offsets, forest.keys)
-        products = self.reduction.products(forest, pairs, keys) if len(pairs) else np.empty(0)
-        coefficients, residuals = solve_from_products(products[entries], forest.offsets)
+        grammar, numbers = self._grammar, np.empty(0)
+        if self._constants:
+            batch, grammar, numbers = self._constants.substitute(batch, grammar)
+        forest = parse(*batch, grammar)
+        coefficients, residuals = solve_from_products(self.space.products(forest), forest.offsets)
         self._refine(forest, np.flatnonzero(residuals < 0), coefficients, residuals)
         coefficients /= forest.repeats
 
@@ -106,84 +85,46 @@ class PDETask:
         nmse = np.where(valid, residuals * self._nmse_factor, np.nan)
         rewards = reward(nmse, forest.n_terms, self.config.reward_alpha)
         scores = Scores(valid, rewards, nmse, forest.n_terms, forest.program_keys)
-        return _Solved(forest, faults, coefficients, scores)
+        return _Solved(forest, faults, coefficients, numbers, scores)
 
     def _refine(self, forest: Forest, rows: Ints, coefficients: Floats, residuals: Floats) -> None:
         """Solve again, by QR and SVD, the fits that are ill-conditioned or nearly exact."""
         keys, offsets = forest.program_keys[rows].tolist(), forest.offsets
-        found, missing = self._precise_fits.look_up(keys)
-        groups = {
-            keys[at]: forest.members[offsets[rows[at]] : offsets[rows[at] + 1]] for at in missing
-        }
-        if groups:
-            matrices = self.reduction.matrices(forest, list(groups.values()))
-            solved = dict(zip(groups, map(solve_precisely, matrices), strict=True))
-            self._precise_fits.store(solved.items())
-            for at in missing:
-                found[at] = solved[keys[at]]
-        for row, (weights, residual) in zip(rows, found, strict=True):
+        row_of = dict(zip(keys, rows, strict=True))
+
+        def solve(unseen: list[int]) -> list[tuple[Floats, float]]:
+            groups = [forest.members[slice(*offsets[row_of[key] :][:2])] for key in unseen]
+            return list(map(solve_precisely, self.space.reduction.matrices(forest, groups)))
+
+        for row, (weights, residual) in zip(
+            rows, self._precise_fits.get_all(keys, solve), strict=True
+        ):
             coefficients[offsets[row] : offsets[row + 1] - 1], residuals[row] = weights, residual
 
-    def values(self, programs: Sequence[Program]) -> Floats:
-        """Each whole program at every grid point that is used, by space axes and then time."""
-        forest = self._parse_whole(programs)
-        return self._on_grid(self.evaluators[0].columns(forest.nodes, forest.members[::2]))
+    def _explain_row(self, batch: Batch, solved: _Solved, row: int) -> Fit:
+        forest, scores, fault = solved.forest, solved.scores, Fault(solved.faults[row])
+        positions, members = slice(*batch.offsets[row:][:2]), slice(*forest.offsets[row:][:2])
+        program = Program.decode(self.library, batch.row(row))
+        if self._constants and fault not in (Fault.INCOMPLETE, Fault.CONST_IN_DERIVATIVE):
+            program = program.with_constants(solved.numbers[positions])
+        signed = list(program.signed_terms()) if program.is_complete else []
+        signs = [sign if self.config.keep_term_signs else 1 for sign, _ in signed]
+        terms = [t if s > 0 else t.negated() for s, (_, t) in zip(signs, signed, strict=True)]
 
-    def target_values(self) -> Floats:
-        return self._on_grid(self.evaluators[0].grid.inputs[-1])[0]
-
-    def _on_grid(self, flat: Floats) -> Floats:
-        *space, times = (len(axis.values) for axis in self.axes)
-        return np.moveaxis(flat.reshape(-1, times, *space), 1, -1)
-
-    def _lengths(self, programs: Sequence[Program]) -> Floats:
-        """The 2-norm of each whole program, over the rows of the fit."""
-        forest = self._parse_whole(programs)
-        pairs, keys, entries = meeting_pairs(forest.members, forest.offsets, forest.keys)
-        return np.sqrt(self.reduction.products(forest, pairs, keys)[entries[::3]])
-
-    def _parse_whole(self, programs: Sequence[Program]) -> Forest:
-        """A forest in which each program is a single term, free of the config's rules."""
-        names = [program.names for program in programs]
-        library = Library.of(self.library.variables, (name for each in names for name in each))
-        grammar = self._grammar_of(library)._replace(
-            splits_sums=False,
-            max_term_length=MAX_PROGRAM_LENGTH,
-            require_field=False,
-            balance_axes=False,
+        weights = None
+        if not fault:
+            by_node = dict(zip(forest.members[members], solved.coefficients[members], strict=True))
+            nodes = [node for node in forest.terms[positions] if node != TARGET]
+            weights = tuple(float(s * by_node[n]) for s, n in zip(signs, nodes, strict=True))
+        reason = reasons.describe(
+            fault, terms, self.config, lambda parts: np.isfinite(self.space.lengths(parts))
         )
-        return parse(*Batch.of([library.encode(each) for each in names]), grammar)
-
-    def _grammar_of(self, library: Library) -> Grammar:
-        config, scheme = self.config, SCHEMES[str(self.config.stencils)]
-        space = self.axes[:-1]
-        periodic = sum(1 << index for index, axis in enumerate(space) if axis.period is not None)
-
-        def row(token: Token) -> tuple[int, ...]:
-            argument = (
-                int(np.float64(token.value).view(np.int64))
-                if token.op == Op.NUMBER
-                else token.index
-            )
-            wrapped = -1 if scheme.tokens_choose_wrapping and token.wraps else periodic
-            return token.op, token.arity, argument, token.order, wrapped
-
-        return Grammar(
-            tokens=np.array([row(token) for token in library.tokens], np.int64).reshape(-1, 5),
-            passes=scheme.passes,
-            n_space=len(space),
-            n_fields=len(self.dataset.fields),
-            target_input=len(self.evaluators[0].grid.inputs) - 1,
-            splits_sums=True,
-            max_term_length=int(config.max_term_length or 0),
-            require_field=bool(config.require_field),
-            balance_axes=bool(config.balance_axes),
-        )
+        return Fit(program, reason, *scores.figures(row), tuple(terms), weights)
 
 
 def _apply_bounds(forest: Forest, coefficients: Floats, faults: Ints) -> None:
     program = np.repeat(np.arange(len(faults)), np.diff(forest.offsets))
-    checked = (forest.members > 0) & (faults[program] == Fault.NONE)
+    checked = (forest.members != TARGET) & (faults[program] == Fault.NONE)
     smallest, largest = COEFFICIENT_BOUNDS
     faults[program[checked & (np.abs(coefficients) > largest)]] = Fault.LARGE_COEFFICIENT
     faults[program[checked & (np.abs(coefficients) < smallest)]] = Fault.SMALL_COEFFICIENT

@@ -4,18 +4,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...config import DiscoverConfig
-from ...execute.forest import Fault
-from ...execute.linear import Floats
-from ...functions import Op
-from ...program import Program
+from ..config import DiscoverConfig
+from ..execute.forest import Fault
+from ..functions import Op
+from ..program import Program
 
-Lengths = Callable[[Sequence[Program]], Floats]
+AreFinite = Callable[[Sequence[Program]], np.ndarray]
 
 _FIXED_REASONS = {
+    Fault.NONE: None,
+    Fault.NO_COLUMN: "the formula holds no column",
+    Fault.CONST_IN_DERIVATIVE: "a const below a derivative cannot be fitted",
     Fault.INCOMPLETE: "the tokens are not exactly one complete tree in pre-order",
     Fault.AXIS_EXPECTED: "the second child of a binary derivative must be a coordinate",
-    Fault.TIME_DERIVATIVE: "a time derivative must be of a bare field, and below the left side's order",
+    Fault.TIME_DERIVATIVE: "only a bare field has a time derivative, below the left side's order",
     Fault.UNBALANCED_AXES: "the space coordinates do not occur equally often (balance_axes)",
     Fault.SMALL_COEFFICIENT: "a coefficient is below 5e-5 in magnitude (magnitude_filter)",
     Fault.LARGE_COEFFICIENT: "a coefficient is above 1e4 in magnitude (magnitude_filter)",
@@ -31,8 +33,8 @@ _CAUSES = {
 
 
 def describe(
-    fault: Fault, terms: Sequence[Program], config: DiscoverConfig, lengths: Lengths
-) -> str:
+    fault: Fault, terms: Sequence[Program], config: DiscoverConfig, are_finite: AreFinite
+) -> str | None:
     if fault == Fault.NO_FIELD:
         term = next(t for t in terms if all(token.op != Op.FIELD for token in t.tokens))
         return f"the term {term} holds no field (require_field)"
@@ -41,8 +43,8 @@ def describe(
         return f"a term has {longest} tokens, and max_term_length is {config.max_term_length}"
     if fault == Fault.NOT_FINITE:
         parts = [term.subtree(start) for term in terms for start in range(len(term.tokens))]
-        broken = [parts[at] for at in np.flatnonzero(~np.isfinite(lengths(parts)))]
+        broken = [parts[at] for at in np.flatnonzero(~are_finite(parts))]
         culprit = min(broken or terms, key=lambda part: len(part.tokens))
         usual = "overflows or underflows" if config.guards == "strict" else "overflows"
-        return f"{culprit} {_CAUSES.get(culprit.tokens[0].op, usual)} somewhere on the grid"
+        return f"{culprit} {_CAUSES.get(culprit.tokens[0].op, usual)} somewhere in the data"
     return _FIXED_REASONS[fault]

@@ -1,0 +1,148 @@
+"""One pointwise program on a table's rows: its values, and its derivatives by each constant."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..functions import Op
+from .forest import Ints
+from .jit import helper
+from .linear import Floats, copy, fill
+from .pointwise import apply_to_all, slope
+
+ROWS_PER_TILE = 256
+
+
+class Tape(NamedTuple):
+    """A program in pre-order, so a node's first child is the next node."""
+
+    tokens: Ints  # a row per node: op, arity, column
+    numbers: Floats
+    second: Ints  # the second child, or the first if there is only one
+    varies: Ints  # whether the node holds a `const`
+    terms: Ints  # the roots of the terms
+    free: Ints  # the `const` nodes
+    owners: Ints  # the term that holds each of those
+
+
+@helper()
+def make_tape(tokens: Ints, numbers: Floats, splits_sums: bool) -> Tape:
+    n = len(tokens)
+    ends, second, varies, terms, free, owners = np.zeros((6, n), np.int64)
+    for node in range(n - 1, -1, -1):
+        ends[node], varies[node] = node + 1, tokens[node, 0] == Op.CONST
+        for _ in range(tokens[node, 1]):
+            second[node] = ends[node]
+            varies[node] |= varies[second[node]]
+            ends[node] = ends[second[node]]
+    n_terms, n_free, end = 0, 0, 0
+    for node in range(n):
+        if node == end and splits_sums and tokens[node, 0] <= Op.SUB:
+            end, varies[node] = node + 1, False
+        elif node == end:
+            terms[n_terms], n_terms, end = node, n_terms + 1, ends[node]
+        if tokens[node, 0] == Op.CONST:
+            free[n_free], owners[n_free], n_free = node, n_terms - 1, n_free + 1
+    return Tape(tokens, numbers, second, varies, terms[:n_terms], free[:n_free], owners[:n_free])
+
+
+@helper(_nrt=False)
+def forward(
+    tape: Tape, columns: Floats, guards: int, constants: Floats, start: int, count: int, out: Floats
+) -> None:
+    """Every node's values on `count` rows from `start` on."""
+    remaining = len(constants)
+    for node in range(len(tape.tokens) - 1, -1, -1):
+        op, values = tape.tokens[node, 0], out[node][:count]
+        if op == Op.FIELD:
+            copy(columns[tape.tokens[node, 2]][start : start + count], values)
+        elif op == Op.CONST:
+            remaining -= 1
+            fill(values, constants[remaining])
+        elif op == Op.NUMBER:
+            fill(values, tape.numbers[node])
+        else:
+            apply_to_all(op, guards, out[node + 1], out[tape.second[node]], values)
+
+
+@helper(_nrt=False, forceinline=True)
+def _chain(op: int, side: int, a: Floats, b: Floats, f: Floats, outer: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        product = outer[i] * slope(op, side, a[i], b[i], f[i])
+        out[i] = product if abs(product) < math.inf else 0.0
+
+
+@helper(_nrt=False)
+def backward(tape: Tape, count: int, values: Floats, slopes: Floats) -> None:
+    """The derivative of its term by each node that holds a constant, from the root down."""
+    for root in tape.terms:
+        fill(slopes[root][:count], 1.0)
+    for node in range(len(tape.tokens)):
+        op, second = tape.tokens[node, 0], tape.second[node]
+        for side in range(tape.tokens[node, 1] * tape.varies[node]):
+            child = second if side else node + 1
+            if tape.varies[child]:
+                a, b, f = values[node + 1], values[second], values[node]
+                outer, out = slopes[node], slopes[child][:count]
+                if op <= Op.DIV:  # a loop of its own, which vectorises
+                    _chain(op & 3, side, a, b, f, outer, out)
+                else:
+                    _chain(op, side, a, b, f, outer, out)
+
+
+_EXPONENTS = {
+    Op.N2: 2,
+    Op.N3: 3,
+    Op.N4: 4,
+    Op.N5: 5,
+    Op.NEG: 1,
+    Op.ABS: 1,
+    Op.INV: -1,
+    Op.SQRT: 0.5,
+}
+_POWERS_BY_OP = np.array([_EXPONENTS.get(op, 0.0) for op in Op])
+
+
+@helper()
+def natural_sizes(tape: Tape, column_sizes: Floats) -> Floats:
+    """For each constant, the size that makes summands alike and a function's argument near 1."""
+    n = len(tape.tokens)
+    sizes, scalable = np.ones(n), np.zeros(n, np.int64)  # a constant can give a node any size
+    for node in range(n - 1, -1, -1):
+        op, first, second = tape.tokens[node, 0], node + 1, tape.second[node]
+        if op == Op.FIELD:
+            sizes[node] = column_sizes[tape.tokens[node, 2]]
+        elif op == Op.NUMBER:
+            sizes[node] = abs(tape.numbers[node]) or 1.0
+        elif op == Op.CONST:
+            scalable[node] = True
+        elif op <= Op.SUB:
+            scalable[node] = scalable[first] & scalable[second]
+            fixed = max(
+                sizes[first] * (1 - scalable[first]), sizes[second] * (1 - scalable[second])
+            )
+            sizes[node] = fixed or sizes[first]
+        elif op <= Op.DIV:
+            scalable[node] = scalable[first] | scalable[second]
+            sizes[node] = sizes[first] * (sizes[second] if op == Op.MUL else 1 / sizes[second])
+        elif _POWERS_BY_OP[op]:
+            scalable[node], sizes[node] = scalable[first], sizes[first] ** _POWERS_BY_OP[op]
+
+    wanted = sizes.copy()
+    for node in range(n):
+        op, first, second = tape.tokens[node, 0], node + 1, tape.second[node]
+        ratio = wanted[node] / sizes[node] if scalable[node] else 1.0
+        if op <= Op.SUB:
+            wanted[first] = wanted[second] = sizes[node] * ratio
+        elif op <= Op.DIV and scalable[first]:
+            wanted[first] *= ratio
+        elif op <= Op.DIV:
+            wanted[second] *= ratio if op == Op.MUL else 1 / ratio
+        elif op <= Op.SIGMOID:
+            exponent = _POWERS_BY_OP[op]
+            wanted[first] = sizes[first] * ratio ** (1 / exponent) if exponent else 1.0
+    result = np.empty(len(tape.free))
+    for c in range(len(result)):
+        result[c] = wanted[tape.free[c]] if 0 < wanted[tape.free[c]] < math.inf else 1.0
+    return result

@@ -1,0 +1,43 @@
+"""Checks that grids and tables share."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import DiscoverError, unknown
+
+
+def real_array(what: str, values: ArrayLike) -> NDArray[np.float64]:
+    """A read-only float64 copy, with masked entries as NaN."""
+    try:
+        array = np.ma.asarray(values)
+        if array.dtype.kind == "c" and not array.imag.any():
+            array = array.real
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"it holds {array.dtype}")
+        result = np.ma.filled(array.astype(np.float64), np.nan)
+    except (TypeError, ValueError) as error:
+        raise DiscoverError(f"{what} must be an array of real numbers: {error}") from None
+    if np.isinf(result).any():
+        raise DiscoverError(f"{what} has infinite values; mark missing ones as NaN")
+    result.flags.writeable = False
+    return np.asarray(result)
+
+
+def check_names(names: Sequence[str]) -> None:
+    seen = set()
+    for name in names:
+        if not isinstance(name, str) or not name:
+            raise DiscoverError(f"the name of a variable must be text, not {name!r}")
+        if name in seen:
+            raise DiscoverError(f"two variables are named {name!r}")
+        seen.add(name)
+
+
+def checked_units(units: Mapping[str, str] | None, names: Sequence[str]) -> Mapping[str, str]:
+    for name in units or ():
+        if name not in names:
+            raise unknown("variable in units", name, names)
+    return MappingProxyType({name: str(unit) for name, unit in (units or {}).items()})

@@ -1,0 +1,83 @@
+"""Filling in the settings that a config leaves to the data. Doing so twice changes nothing."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..config import DiscoverConfig, LibraryConfig, presets
+from ..errors import DiscoverError, unknown
+from ..functions import DERIVATIVE_ORDERS, Op, derivative_name
+from ..library import Variables
+from .pde.dataset import PDEDataset
+from .regression.dataset import TabularDataset
+
+_TABLE_OPERATORS = ["add", "sub", "mul", "div"]
+_POINTWISE_OPERATORS = ["add", "mul", "div", "n2", "n3"]
+
+
+def settle_grid(
+    config: DiscoverConfig, runs: Sequence[PDEDataset], lhs: str, *, with_library: bool
+) -> DiscoverConfig:
+    published_name = runs[0].published_as if len(runs) == 1 else None
+    config = _fill(config, presets.numerics(config.reference, published_name))
+    if not with_library:
+        return config
+    *space, time = runs[0].variables.axes
+    derivatives = [derivative_name(order, axis) for axis in space for order in DERIVATIVE_ORDERS]
+    derivatives += [derivative_name(n, time) for n in range(1, runs[0].parse_left_side(lhs)[2])]
+    operators = [*_POINTWISE_OPERATORS, *derivatives]
+    return config.replace(library=_spell_out(config.library, runs[0].variables, operators))
+
+
+def settle_table(
+    config: DiscoverConfig, table: TabularDataset, *, with_library: bool
+) -> DiscoverConfig:
+    for name in presets.GRID_ONLY:
+        if getattr(config, name) not in (None, (), False):
+            raise DiscoverError(f"{name} has no meaning on a table")
+    config = _fill(config, presets.table_numerics(table.published_as))
+    if not with_library:
+        return config
+    return config.replace(library=_spell_out(config.library, table.variables, _TABLE_OPERATORS))
+
+
+def library_names(config: DiscoverConfig) -> list[str]:
+    library = config.library
+    return [*(library.coord_vars or ()), *(library.state_vars or ()), *(library.operators or ())]
+
+
+def _fill(config: DiscoverConfig, values: Mapping[str, Any]) -> DiscoverConfig:
+    return config.replace(**{k: v for k, v in values.items() if getattr(config, k) is None})
+
+
+def _spell_out(library: LibraryConfig, variables: Variables, usual: list[str]) -> LibraryConfig:
+    """`library` with all three lists given, and checked against the data."""
+    fields, coordinates = list(variables.fields), list(variables.axes)
+    if library.numbered and variables.axes:
+        fields = [f"u{number + 1}" for number in range(len(fields))]
+        coordinates = [f"x{number + 1}" for number in range(len(variables.space))]
+    operators = usual if library.operators is None else library.operators
+    if library.every_axis and variables.axes:
+        operators = [each for name in operators for each in _along_every_axis(name, variables)]
+    if library.constants or (library.constants is None and not variables.axes):
+        operators = list(dict.fromkeys([*operators, "const"]))
+    fields = fields if library.state_vars is None else library.state_vars
+    coordinates = coordinates if library.coord_vars is None else library.coord_vars
+    _require_kind("field", fields, Op.FIELD, variables)
+    _require_kind("coordinate", coordinates, Op.COORDINATE, variables)
+    if not fields or not sum(variables.token(name).arity for name in operators):
+        raise DiscoverError("the library needs at least one field or column, and one operator")
+    return LibraryConfig(operators, fields, coordinates, constants="const" in operators)
+
+
+def _along_every_axis(name: str, variables: Variables) -> list[str]:
+    for order in DERIVATIVE_ORDERS:
+        if name == derivative_name(order, "x"):
+            return [derivative_name(order, axis) for axis in variables.space]
+    return [name]
+
+
+def _require_kind(kind: str, names: list[str], op: Op, variables: Variables) -> None:
+    choices = [name for name, token in variables.known_tokens.items() if token.op == op]
+    for name in names:
+        if name not in choices:
+            raise unknown(kind, name, choices)

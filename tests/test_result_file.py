@@ -1,0 +1,70 @@
+import dataclasses
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import heat
+
+import discover_tf as kd
+
+
+@pytest.fixture(scope="module", params=["grid", "table"])
+def result(request):
+    a = np.linspace(1, 2, 30)
+    data = heat() if request.param == "grid" else kd.TabularDataset(a, np.sin(a), ["<b>$x"])
+    config = kd.DiscoverConfig(n_iterations=3, stability_selection=2, crop=None)
+    return kd.Model(config=config, verbose=False).fit(data).result_
+
+
+def test_a_result_loads_back_whole(result, tmp_path):
+    result.save(tmp_path / "new/result.json")
+    loaded = kd.Result.load(tmp_path / "new/result.json")
+    for field in dataclasses.fields(result):
+        if field.name not in ("history", "preview", "data"):
+            assert getattr(loaded, field.name) == getattr(result, field.name), field.name
+    assert loaded.history.equals(result.history)
+    np.testing.assert_equal(vars(loaded.preview), vars(result.preview))
+    assert str(loaded) == str(result)
+
+
+def test_loading_needs_neither_tensorflow_nor_numba(result, tmp_path):
+    result.save(tmp_path / "result.json")
+    code = (
+        "import sys, discover_tf as kd; print(kd.Result.load('result.json').equation); "
+        "assert not {'tensorflow', 'numba'} & sys.modules.keys()"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert output.strip() == str(result.equation)
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda saved: [saved], "not a saved result"),
+        (lambda saved: saved | {"version": 99}, "version 99; upgrade"),
+        (lambda saved: {k: v for k, v in saved.items() if k != "front"}, "lacks 'front'"),
+        (lambda saved: saved | {"best": saved["best"] | {"tokens": ["add"]}}, "complete tree"),
+        (lambda saved: saved | {"best": saved["best"] | {"tokens": ["exit()"]}}, "unknown token"),
+    ],
+)
+def test_a_damaged_file_is_refused(result, tmp_path, damage, words):
+    path = tmp_path / "result.json"
+    result.save(path)
+    path.write_text(json.dumps(damage(json.loads(path.read_text()))))
+    with pytest.raises(kd.DiscoverError, match=words):
+        kd.Result.load(path)
+
+
+def test_a_notebook_shows_the_equation_and_a_ranked_table(result):
+    shown = result._repr_html_()
+    assert shown.startswith("<div>$$")
+    assert "<table" in shown
+    assert "<b>" not in shown
+    assert result.ranking().chosen.sum() == 1
+
+
+def test_the_stability_vote_picks_the_answer(result):
+    assert sum(votes for _, votes in result.stability_votes) == 100
+    assert result.best == max(result.stability_votes, key=lambda pair: pair[1])[0]
