@@ -17,9 +17,14 @@ setup(
     package_dir={"discover_tf_data": "data"},
     package_data={"discover_tf": ["py.typed", "*.pyi"], "discover_tf_data": ["*.toml", "*.npz"]},
     install_requires=[
+        "cftime>=1.6",
+        "charset-normalizer>=3.3",
+        "h5netcdf>=1.3",
+        "h5py>=3.11",
         "lazy_loader>=0.4",
         "numba>=0.61",
         "numpy>=1.26",
+        "openpyxl>=3.1",
         "pandas>=2.2",
         "pip",  # downloads the published data through the user's package index
         "platformdirs>=4",
@@ -27,6 +32,7 @@ setup(
         "sympy>=1.13",
         "tensorflow>=2.19",
         "tqdm>=4.66",
+        "xarray>=2025.8",
     ],
     extras_require={"test": ["pytest>=8"], "lint": ["mypy", "ruff"]},
     entry_points={"console_scripts": ["discover-tf = discover_tf.run:main"]},

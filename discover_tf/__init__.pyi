@@ -5,6 +5,7 @@ from .config import Relation as Relation
 from .equation import Equation as Equation
 from .errors import DiscoverError as DiscoverError
 from .model import Model as Model
+from .readers import load as load
 from .result import Result as Result
 from .scoring import score as score
 from .task.pde.data_load import list_datasets as list_datasets

@@ -31,6 +31,10 @@ class Batch(NamedTuple):
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
 
+    def followed_by(self, other: "Batch") -> "Batch":
+        offsets = np.append(self.offsets, self.offsets[-1] + other.offsets[1:])
+        return Batch(np.append(self.codes, other.codes), offsets)
+
     def row(self, index: int) -> tuple[int, ...]:
         return tuple(self.codes[self.offsets[index] : self.offsets[index + 1]].tolist())
 

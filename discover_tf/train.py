@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .aggregate import Aggregator
 from .config import DiscoverConfig
 from .errors import DiscoverError
 from .memory import REWARD_TIE, ParetoFront, PriorityQueue, same_fit, same_program
 from .program import Batch, Program
 from .task.task import Scores, Task
-from .train_stats import Record, Stopwatch
+from .train_stats import Record, Stopwatch, batch_statistics
 
 logger = logging.getLogger(__name__)
+
+_PERSISTENCE = 3  # patience is this much longer while no equation fits well
 
 
 class Baseline:
@@ -50,10 +53,12 @@ def select_elite(scores: Scores, config: DiscoverConfig) -> tuple[NDArray[np.boo
 class Search:
     """One search's whole state. Two searches share nothing that changes."""
 
-    def __init__(self, task: Task, config: DiscoverConfig) -> None:
+    def __init__(
+        self, task: Task, config: DiscoverConfig, aggregator: Aggregator | None = None
+    ) -> None:
         from .controller import Controller  # TensorFlow loads only once a search needs it
 
-        self.task, self.config = task, config
+        self.task, self.config, self.aggregator = task, config, aggregator
         self.rng = np.random.default_rng(config.seed)
         self.controller = Controller(task.library, config, self.rng)
         self.baseline = Baseline(config)
@@ -82,14 +87,31 @@ class Search:
         self._report_dead_ends(n_dead_ends)
         with self.stopwatch("scoring"):
             scores = self.task.score(batch)
+        elite, quantile = select_elite(scores, self.config)
+        statistics = batch_statistics(batch, scores) | {"n_dead_ends": n_dead_ends}
+        if self.aggregator:
+            with self.stopwatch("aggregation"):
+                batch, scores, elite = self._with_finds(self.aggregator, batch, scores, elite)
         with self.stopwatch("training"):
-            elite, quantile = select_elite(scores, self.config)
             self.queue.offer(batch, scores, elite)
-            learned = self._learn(batch, scores, elite, quantile) if elite.any() else {}
+            statistics |= self._learn(batch, scores, elite, quantile) if elite.any() else {}
         with self.stopwatch("recording"):
             self.hall_of_fame.offer(batch, scores, scores.valid)
             self.front.offer(batch, scores)
-            self._record(batch, scores, n_dead_ends, learned)
+            self._record(float(scores.reward.max()), statistics)
+
+    def _with_finds(
+        self, aggregator: Aggregator, batch: Batch, scores: Scores, elite: NDArray[np.bool_]
+    ) -> tuple[Batch, Scores, NDArray[np.bool_]]:
+        """The batch and the aggregator's finds. Those that beat every draw join the elite."""
+        distinct = Batch.of(list(dict.fromkeys(map(batch.row, np.flatnonzero(elite)))))
+        programs = [fit.program for fit in self.task.explain(distinct)]
+        aggregator.step(len(self.history) + 1, programs, self.rng)
+        finds = Batch.of(aggregator.finds)
+        found = self.task.score(finds)
+        better = found.reward > scores.reward.max() + REWARD_TIE
+        both = Scores(*map(np.concatenate, zip(scores, found, strict=True)))
+        return batch.followed_by(finds), both, np.append(elite, better & elite.any())
 
     def _learn(
         self, batch: Batch, scores: Scores, elite: NDArray[np.bool_], quantile: float
@@ -125,23 +147,14 @@ class Search:
             "baseline": baseline,
         }
 
-    def _record(
-        self, batch: Batch, scores: Scores, n_dead_ends: int, learned: dict[str, Any]
-    ) -> None:
+    def _record(self, top_reward: float, statistics: dict[str, Any]) -> None:
         best = self.hall_of_fame.winner()
-        best_before = self.history[-1].best_reward if self.history else 0.0
         record = Record(
             iteration=len(self.history) + 1,
-            best_reward=max(best_before, float(scores.reward.max())),
+            best_reward=max(top_reward, self.history[-1].best_reward if self.history else 0.0),
             best_nmse=best.nmse if best else math.nan,
             best_expression=str(Program.decode(self.task.library, best.codes)) if best else "",
-            batch_max_reward=float(scores.reward.max()),
-            batch_mean_reward=float(scores.reward.mean()),
-            mean_length=float(batch.lengths.mean()),
-            n_valid=int(scores.valid.sum()),
-            n_distinct=len(np.unique(scores.keys[scores.valid])),
-            n_dead_ends=n_dead_ends,
-            **learned,
+            **statistics,
         )
         self.history.append(record)
 
@@ -163,8 +176,14 @@ class Search:
             return "early_stopping_nmse"
         if len(history) >= config.n_iterations:
             return "n_iterations"
-        if config.patience and len(history) > config.patience:
-            gain = history[-1].best_reward - history[-1 - config.patience].best_reward
-            if gain <= REWARD_TIE:
-                return "patience"
+        if config.patience and self._has_stalled(config.patience):
+            return "patience"
         return "max_seconds" if seconds > (config.max_seconds or math.inf) else None
+
+    def _has_stalled(self, patience: int) -> bool:
+        history, aggregator = self.history, self.aggregator
+        if aggregator:
+            patience *= 1 if aggregator.explains_data else _PERSISTENCE
+            return len(history) - aggregator.last_progress >= patience
+        earlier = history[-1 - patience].best_reward if len(history) > patience else -math.inf
+        return history[-1].best_reward <= earlier + REWARD_TIE

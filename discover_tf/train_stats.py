@@ -5,7 +5,12 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .program import Batch
+from .task.task import Scores
 
 
 class Record(NamedTuple):
@@ -30,6 +35,16 @@ class Record(NamedTuple):
     pqt_loss: float = math.nan
     total_loss: float = math.nan
     grad_norm: float = math.nan
+
+
+def batch_statistics(batch: Batch, scores: Scores) -> dict[str, Any]:
+    return {
+        "batch_max_reward": float(scores.reward.max()),
+        "batch_mean_reward": float(scores.reward.mean()),
+        "mean_length": float(batch.lengths.mean()),
+        "n_valid": int(scores.valid.sum()),
+        "n_distinct": len(np.unique(scores.keys[scores.valid])),
+    }
 
 
 class Stopwatch:

@@ -58,7 +58,7 @@ def python(code, **options):
         (lambda: arrays(fields={"u": U + 1j}), "real numbers"),
         (lambda: arrays(fields={"h": U}), "did you mean 'h_t'"),
         (lambda: arrays(coords={"x": X**0, "t": T}), "strictly rise or fall"),
-        (lambda: arrays(fields={"u": U, "x": U}), "both a field and an axis"),
+        (lambda: arrays(fields={"u": U, "x": U}), "two variables are named"),
         (lambda: arrays(periodic=["t"]), "periodic space axis 't'"),
         (lambda: kd.score(arrays({"x": X[:6], "t": T[:2]}, {"u": U[:6, :2]}), []), "at least 10"),
     ],

@@ -65,7 +65,7 @@ class DiscoverConfig(Settings):
         None, "Stop once the best program's nmse is below this.", above=0
     )
     patience: int | None = setting(
-        None, "Stop after this many iterations without a better reward.", least=1
+        None, "Stop after this many iterations without progress.", least=1
     )
     max_seconds: float | None = setting(
         None, "Stop after the iteration that passes this time, compilation aside.", above=0
@@ -177,6 +177,21 @@ class DiscoverConfig(Settings):
         (), "Tokens exempt from both bars."
     )
 
+    # The aggregator and the answer
+    aggregator: bool | None = setting(
+        None, "Recombine the run's terms, and train on what that finds. None: on for grids."
+    )
+    selection: Literal["front", "reward"] | None = setting(
+        None,
+        "`front`: weigh fit against size, and give a verdict. `reward`: take the highest reward. "
+        "None: `front` where the weak form is used, unless `stability_selection` is on.",
+    )
+    required_terms: tuple[str, ...] = setting((), "Terms that the answer must have, as `u*u_x`.")
+    forbidden_terms: tuple[str, ...] = setting((), "Terms that it must not have.")
+    max_terms: int = setting(
+        10, "Most terms in the answer. If all are required, there is no search.", least=1, most=20
+    )
+
     # Scoring
     reward_alpha: float = setting(
         0.01,
@@ -219,6 +234,8 @@ class DiscoverConfig(Settings):
             raise DiscoverError("the PINN mode is not available in this version; leave pinn=None")
         if self.stability_selection > self.stability_queue_capacity:
             raise DiscoverError("stability_selection is above stability_queue_capacity")
+        if len(self.required_terms) > self.max_terms:
+            raise DiscoverError(f"there are more required_terms than max_terms, {self.max_terms}")
         if self.min_length > self.max_length:
             raise DiscoverError(
                 f"min_length {self.min_length} is above max_length {self.max_length}"

@@ -19,6 +19,7 @@ _SEARCH: Fields = {
     "initializer": "zeros",
     "max_length": 256,
     "soft_length_loc": 10,
+    "aggregator": False,
 }
 
 _KD: Fields = {
@@ -56,7 +57,14 @@ PAPER_CASES: dict[str, Fields] = {
 }
 
 PRESETS: dict[str, Fields] = {
-    "auto": {**_SEARCH, "n_iterations": 2000, "patience": 100, "max_length": 64},
+    "auto": {
+        **_SEARCH,
+        "n_iterations": 2000,
+        "patience": 15,
+        "max_length": 64,
+        "aggregator": None,
+        "use_diff_child_prior": False,
+    },
     "auto-table": {"batch_size": 1000, "reward_alpha": 0.005, "patience": 100},
     "chafee": _KD,
     "burgers": {**_KD, "max_length": 64},
@@ -75,7 +83,7 @@ _OUR_NUMERICS: Fields = {
     "keep_term_signs": False,
 }
 
-GRID_ONLY = _OUR_NUMERICS.keys() - {"guards", "magnitude_filter"}
+GRID_ONLY = _OUR_NUMERICS.keys() - {"guards", "magnitude_filter"} | {"aggregator"}
 
 _REFERENCE_NUMERICS: dict[str, Fields] = {
     "original": {

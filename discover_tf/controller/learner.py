@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..prior import JointPrior
 from ..subroutines import Tree, TreeTracker
 from ..tf_runtime import read_rows, tf, write_rows
@@ -152,6 +154,7 @@ def _step_losses(
     logits += tf.maximum(prior, -1e30)
     logits -= tf.stop_gradient(tf.reduce_max(logits, axis=0))
     log_probability = logits - tf.math.log(tf.reduce_sum(tf.exp(logits), axis=0))
-    chosen = tf.one_hot(token, logits.shape[0], axis=0)
+    # The aggregator's finds may break a prior; such a step teaches nothing.
+    chosen = tf.where(prior > -np.inf, tf.one_hot(token, logits.shape[0], axis=0), 0.0)
     shares = tf.stack([chosen, discount * tf.exp(log_probability)])
     return tf.where(token >= 0, -tf.reduce_sum(shares * log_probability, axis=1), 0.0)

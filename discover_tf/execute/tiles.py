@@ -19,7 +19,7 @@ from .linear import (
     fill,
     update_triangle,
 )
-from .plan import COLUMN, COPY, DESTINATION, PRODUCT, PROJECTION, TRIANGLE
+from .plan import COPY, DESTINATION, PRODUCT, PROJECTION, TRIANGLE
 from .pointwise import apply_to_all
 
 SCRATCH_REGISTERS = 4  # the last ones: two for masked operands, then two for window averages

@@ -19,6 +19,8 @@ from .regression.regression import RegressionTask
 from .settings import library_names, settle_grid, settle_table
 from .task import Data, Task
 
+_SEARCH_POINTS, _FEWEST_SLICES = 50_000, 12
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -26,8 +28,11 @@ class Problem:
 
     data: Data
     name: str
+    lhs: str
     config: DiscoverConfig
     task: Task
+    search_task: Task  # the same, on fewer time slices where the final choice revisits them all
+    bank_space: TermSpace | None  # for the aggregator, if it is on
     preview: Callable[[Equation], Preview]
     n_points: int
     n_left_out: int
@@ -56,7 +61,18 @@ def make_problems(
         library = Library.of(data.variables, library_names(config) if tokens is None else tokens)
         task = RegressionTask(data, library, config)
         preview = partial(table_preview, data)
-        yield Problem(data, data.name, config, task, preview, len(data.y), data.n_left_out)
+        yield Problem(
+            data,
+            data.name,
+            data.target_name,
+            config,
+            task,
+            task,
+            None,
+            preview,
+            len(data.y),
+            data.n_left_out,
+        )
         return
     datasets = runs_of(data)
     for lhs in datasets[0].left_sides:
@@ -64,12 +80,17 @@ def make_problems(
         variables, runs = datasets[0].variables, [prepare(d, lhs, settled) for d in datasets]
         library = Library.of(variables, library_names(settled) if tokens is None else tokens)
         space = TermSpace(runs, variables, settled)
+        task = PDETask(space, lhs, library)
+        thinned = space.thinned(_SEARCH_POINTS, _FEWEST_SLICES, weak_form=True)
         n_left_out = sum(run.n_left_out for run in runs)
         yield Problem(
             data,
             " + ".join(dict.fromkeys(dataset.name for dataset in datasets)),
+            lhs,
             settled,
-            PDETask(space, lhs, library),
+            task,
+            PDETask(thinned, lhs, library) if settled.selection == "front" else task,
+            thinned if settled.aggregator else None,
             partial(grid_preview, space, datasets[0]),
             sum(run.size for run in runs) - n_left_out,
             n_left_out,

@@ -11,7 +11,7 @@ from .pde.dataset import PDEDataset
 from .regression.dataset import TabularDataset
 
 _TABLE_OPERATORS = ["add", "sub", "mul", "div"]
-_POINTWISE_OPERATORS = ["add", "mul", "div", "n2", "n3"]
+_POINTWISE_OPERATORS = ["add", "mul", "div", "n2", "n3", "sin", "cos", "exp"]
 
 
 def settle_grid(
@@ -19,6 +19,11 @@ def settle_grid(
 ) -> DiscoverConfig:
     published_name = runs[0].published_as if len(runs) == 1 else None
     config = _fill(config, presets.numerics(config.reference, published_name))
+    by_front = config.weak_form and not config.stability_selection
+    config = _fill(config, {"aggregator": True, "selection": "front" if by_front else "reward"})
+    if config.selection == "front" and not by_front:
+        raise DiscoverError("selection='front' needs weak_form on and stability_selection off")
+    _check_term_rules(config)
     if not with_library:
         return config
     *space, time = runs[0].variables.axes
@@ -34,7 +39,10 @@ def settle_table(
     for name in presets.GRID_ONLY:
         if getattr(config, name) not in (None, (), False):
             raise DiscoverError(f"{name} has no meaning on a table")
-    config = _fill(config, presets.table_numerics(table.published_as))
+    config = _fill(config, presets.table_numerics(table.published_as) | {"selection": "reward"})
+    if config.selection == "front":
+        raise DiscoverError("selection='front' has no meaning on a table; see pareto_front()")
+    _check_term_rules(config)
     if not with_library:
         return config
     return config.replace(library=_spell_out(config.library, table.variables, _TABLE_OPERATORS))
@@ -43,6 +51,13 @@ def settle_table(
 def library_names(config: DiscoverConfig) -> list[str]:
     library = config.library
     return [*(library.coord_vars or ()), *(library.state_vars or ()), *(library.operators or ())]
+
+
+def _check_term_rules(config: DiscoverConfig) -> None:
+    usual = DiscoverConfig()
+    for name in ("required_terms", "forbidden_terms", "max_terms"):
+        if config.selection == "reward" and getattr(config, name) != getattr(usual, name):
+            raise DiscoverError(f"{name} needs a grid, weak_form on and selection='front'")
 
 
 def _fill(config: DiscoverConfig, values: Mapping[str, Any]) -> DiscoverConfig:

@@ -1,6 +1,7 @@
 """Evaluating terms on one or more runs, and reducing them to what a fit needs."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -29,7 +30,10 @@ class TermSpace:
     def thinned(self, most_points: int, fewest_slices: int, **changes: object) -> "TermSpace":
         """The same terms on fewer time slices."""
         runs = [run.thinned(most_points // len(self.runs), fewest_slices) for run in self.runs]
-        return TermSpace(runs, self.variables, self.config.replace(**changes))
+        config = self.config.replace(**changes)
+        if config == self.config and all(map(operator.is_, runs, self.runs)):
+            return self
+        return TermSpace(runs, self.variables, config)
 
     def grammar(self, tokens: Sequence[Token]) -> Grammar:
         config, scheme = self.config, SCHEMES[str(self.config.stencils)]
@@ -77,6 +81,21 @@ class TermSpace:
 
     def target(self) -> Floats:
         return self.reduction.target(self._parse_whole([]))
+
+    def target_through(self, axis: int, change: Callable[[Floats], Floats]) -> Floats:
+        """The left side's vector if one axis had `change` of its (windows, points) weights."""
+        runs = []
+        for run in self.runs:
+            windows = run.grid.windows
+            weights, spans, n = (
+                windows.weights.copy(),
+                windows.spans.copy(),
+                windows.layout[axis, 0],
+            )
+            weights[axis, :, :n], spans[axis] = change(weights[axis, :, :n]), (0, n)
+            changed = windows._replace(weights=weights, spans=spans)
+            runs.append(run._replace(grid=run.grid._replace(windows=changed)))
+        return TermSpace(runs, self.variables, self.config).target()
 
     def values(self, terms: Sequence[Program], run: int = 0) -> Floats:
         """Each term at every grid point of one run, by space axes and then time."""

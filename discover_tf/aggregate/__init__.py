@@ -1,0 +1,99 @@
+"""The aggregator: recombines the terms of a run, so the controller need only propose each once."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..functions import Op, Token
+from ..ga_utils import Genetics
+from ..library import Library
+from ..monomial import Monomial, expand, is_polynomial, sum_of, to_program
+from ..program import Program
+from ..task.pde.terms import TermSpace
+from .bank import Bank, Proposal, in_order, leaders
+
+_FOUNDERS = 200  # the simplest terms, and half as many polynomial ones, stay in the bank
+_NEWCOMERS = 200  # per round from the controller, and as many from the genetic step
+_SURVIVORS_PER_SIZE = 8
+_REMEMBERED = 100_000
+_PROGRESS = 0.01  # in badness
+_UNEXPLAINED = 0.01
+
+
+class Aggregator:
+    """Each round tries new terms beside the bank, which keeps those in its best equations."""
+
+    def __init__(self, space: TermSpace, library: Library) -> None:
+        self._library = library
+        self._bank = Bank(space)
+        self._genetics = Genetics(library, space.config.max_diff_order)
+        self._founders = self._genetics.simplest(_FOUNDERS)
+        self._founders += self._genetics.simplest(_FOUNDERS // 2, is_polynomial)
+        self._tried = set(self._founders)
+        self._waiting: set[Monomial] = set()
+        self._next_round = 0
+        self.proposals: list[Proposal] = []
+        self.finds: list[tuple[int, ...]] = []  # the leading proposals, in the library's tokens
+        self.last_progress = 0
+
+    @property
+    def terms(self) -> list[Monomial]:
+        return [*self._founders, *(term for each in self.proposals for term in each.terms)]
+
+    @property
+    def explains_data(self) -> bool:
+        return bool(self.proposals) and self.proposals[0].residual < _UNEXPLAINED
+
+    def step(self, iteration: int, elite: Iterable[Program], rng: np.random.Generator) -> None:
+        """Take in the subtrees of the elite. Rounds grow rarer while they bring nothing."""
+        for program in elite:
+            self._waiting.update(*expand(program, self._library.variables))
+        if iteration < self._next_round:
+            return
+        newcomers = self._untried(self._waiting)[:_NEWCOMERS] + self._offspring(rng)
+        self._waiting.clear()
+        if len(self._tried) > _REMEMBERED:
+            self._tried = set(self._founders)
+        self._tried.update(newcomers)
+
+        before = self.proposals[0].badness if self.proposals else np.inf
+        self.proposals = leaders(self._bank.propose([*self.terms, *newcomers]), _SURVIVORS_PER_SIZE)
+        if self.proposals and self.proposals[0].badness < before - _PROGRESS:
+            self.last_progress = iteration
+        self._next_round = iteration + 1 + (iteration - self.last_progress) // 2
+        spelled = (self._spell(proposal) for proposal in leaders(self.proposals, 1))
+        self.finds = [codes for codes in spelled if codes]
+
+    def _untried(self, terms: set[Monomial]) -> list[Monomial]:
+        return in_order(filter(self._genetics.allows, terms - self._tried))
+
+    def _offspring(self, rng: np.random.Generator) -> list[Monomial]:
+        """Half are the simplest children of the leading terms, half are drawn from the rest."""
+        parents = in_order(term for each in leaders(self.proposals, 1) for term in each.terms)
+        children, half = self._untried(self._genetics.offspring(parents)), _NEWCOMERS // 2
+        drawn = half + rng.permutation(max(len(children) - half, 0))[:half]
+        return children[:half] + [children[at] for at in drawn]
+
+    def _spell(self, proposal: Proposal) -> tuple[int, ...]:
+        """A proposal as the controller would write it; empty if it cannot."""
+        library = self._library
+        codes = {(t.op, t.arity, t.index, t.order): c for c, t in enumerate(library.tokens)}
+        field = next(code for key, code in codes.items() if key[0] == Op.FIELD)
+
+        def write(token: Token, children: list[list[int]]) -> list[int]:
+            below = [code for child in children for code in child]
+            key = token.op, token.arity, token.index, token.order
+            if token.op == Op.NUMBER:
+                constant = codes.get((Op.CONST, 0, -1, 0))
+                return [codes[Op.DIV, 2, -1, 0], field, field] if constant is None else [constant]
+            if token.op == Op.DERIVATIVE and key not in codes:
+                axis = codes[Op.COORDINATE, 0, token.index, 0]
+                return [codes[Op.DERIVATIVE, 2, -1, token.order], *below, axis]
+            return [codes[key], *below]
+
+        program = sum_of(to_program(term, library.variables) for term in proposal.terms)
+        try:
+            spelled = program.fold(write)
+        except KeyError:
+            return ()
+        return tuple(spelled) if len(spelled) <= self._bank.space.config.max_length else ()

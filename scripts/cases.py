@@ -1,0 +1,79 @@
+"""Data with known equations: the published sets, a folder of files, and fields solved here."""
+
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+from scipy.integrate import solve_ivp
+from truth import published_terms, true_terms
+
+import discover_tf as kd
+
+
+class Case(NamedTuple):
+    name: str
+    data: kd.PDEDataset
+    truths: dict[str, dict[sympy.Expr, float]]  # by left side
+
+
+def published(name: str) -> Case:
+    data = kd.load_dataset(name)
+    return Case(name, data, {data.lhs: published_terms(name)})
+
+
+def in_folder(folder: Path) -> Iterator[Case]:
+    """The .npz files listed in the folder's index.json; docs/benchmarks.md has its format."""
+    for entry in json.loads((folder / "index.json").read_text()):
+        arrays = np.load(folder / entry["file"])
+        data = kd.PDEDataset.from_arrays(
+            {axis: arrays[axis] for axis in entry["axes"]},
+            {field: arrays[field] for field in entry["fields"]},
+            lhs=list(entry["equations"]),
+            periodic=entry.get("periodic"),
+        )
+        truths = {
+            lhs: true_terms(" + ".join(f"({weight})*{term}" for term, weight in terms.items()))
+            for lhs, terms in entry["equations"].items()
+        }
+        yield Case(entry["name"], data, truths)
+
+
+# Right side, length of the periodic domain, end time, and amplitude and mean of the first slice.
+SOLVED = {
+    "weak-cubic": ("0.1*u_xx - 0.002*u**3", 2 * np.pi, 4, 1, 0),
+    "weak-dispersion": ("0.05*u_xx - u*u_x + 0.0002*u_xxx", 2 * np.pi, 2, 0.5, 0),
+    "weak-decay": ("-u_x + 0.02*u_xx - 0.003*u", 2 * np.pi, 4, 1, 0),
+    "modified-kdv": ("-6*u**2*u_x - u_xxx", 30, 5, 0.4, 0),
+    "swift-hohenberg": ("-0.7*u - 2*u_xx - u_xxxx - u**3", 30, 10, 0.6, 0),
+    "cahn-hilliard": ("-u_xx - u_xxxx + 3*u**2*u_xx + 6*u*u_x**2", 30, 15, 0.5, 0),
+    "kpz": ("0.2*u_xx + 0.5*u_x**2 + 0.3", 2 * np.pi, 2, 0.7, 0),
+    "logistic": ("0.05*u_xx + u - u**2", 2 * np.pi, 4, 0.1, 0.4),
+    "forced": ("0.1*u_xx - u*u_x + 0.4*sin(x)", 2 * np.pi, 2, 0.4, 0),
+    "sine-reaction": ("0.1*u_xx + sin(u)", 2 * np.pi, 2, 1.5, 0),
+    "varying-speed": ("0.05*u_xx - t*u_x", 2 * np.pi, 2, 1, 0),
+    "thin-film": ("-0.1*u**3*u_xxxx - 0.3*u**2*u_x*u_xxx", 2 * np.pi, 0.5, 0.15, 1),
+}
+
+
+def solved(name: str) -> Case:
+    """A periodic field of 128 x 100 points, by Fourier modes."""
+    right_side, length, end, amplitude, mean = SOLVED[name]
+    x, t = np.linspace(0, length, 128, endpoint=False), np.linspace(0, end, 100)
+    ik = 2j * np.pi * np.fft.rfftfreq(len(x), x[1])
+    rate: Callable[..., np.ndarray] = sympy.lambdify(
+        sympy.symbols("x t u u_x u_xx u_xxx u_xxxx"), sympy.sympify(right_side)
+    )
+
+    def derivative(time: float, u: np.ndarray) -> np.ndarray:
+        return rate(x, time, *(np.fft.irfft(ik**n * np.fft.rfft(u)) for n in range(5)))
+
+    phase = 2 * np.pi * x / length
+    start = np.sin(phase) + 0.6 * np.cos(2 * phase + 1) + 0.4 * np.sin(4 * phase + 2)
+    u = solve_ivp(
+        derivative, (0, end), mean + amplitude * start, "LSODA", t, rtol=1e-9, atol=1e-11
+    ).y
+    data = kd.PDEDataset.from_arrays({"x": x, "t": t}, {"u": u}, periodic=["x"])
+    return Case(name, data, {"u_t": true_terms(right_side)})
