@@ -1,0 +1,5 @@
+"""Data sets from files. Every format becomes a list of `Variable`s, and those a data set."""
+
+from .source import load
+
+__all__ = ["load"]

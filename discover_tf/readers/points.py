@@ -1,0 +1,73 @@
+"""From a row per grid point to arrays."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..errors import DiscoverError
+from ..task.arrays import real_array
+from . import limits
+from .variable import Variable, check_total
+
+_ROUNDING = 1e-12  # of the extent of an axis, so that 0.1 + 0.2 and 0.3 are one grid line
+
+
+def to_grid(
+    coords: Mapping[str, Variable], fields: Sequence[Variable]
+) -> tuple[dict[str, Variable], list[Variable]]:
+    check_total([*coords.values(), *fields])
+    used = np.any([~np.isnan(v.values) for v in fields], axis=0)
+    if not used.any():
+        raise DiscoverError("the fields hold no values; choose others with fields")
+    lines, indices = zip(*(_grid_lines(v, used) for v in coords.values()), strict=True)
+    axes = dict(zip(coords, lines, strict=True))
+    shape = tuple(map(len, lines))
+    _check_filled(axes, int(used.sum()))
+    limits.check_size("grid values", math.prod(shape) * len(fields), limits.MAX_VALUES)
+    places = np.asarray(np.ravel_multi_index(indices, shape))
+    return (
+        {name: v.holding(axes[name], (name,)) for name, v in coords.items()},
+        [v.holding(_scatter(v.key, v.values[used], places, axes), tuple(axes)) for v in fields],
+    )
+
+
+def _grid_lines(coordinate: Variable, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values, rising, and the index among them of each used row."""
+    import pandas as pd
+
+    values = real_array(f"coordinate {coordinate.key!r}", coordinate.values)
+    for row in np.flatnonzero(np.isnan(values) & used)[:1]:
+        raise DiscoverError(
+            f"coordinate {coordinate.key!r} is empty in data row {row + 1}; give it in every row"
+        )
+    codes, distinct = pd.factorize(values, sort=True)
+    starts_line = np.diff(distinct, prepend=-np.inf) > _ROUNDING * np.ptp(distinct)
+    return distinct[starts_line], (np.cumsum(starts_line) - 1)[codes[used]]
+
+
+def _check_filled(axes: Mapping[str, np.ndarray], n_rows: int) -> None:
+    if math.prod(map(len, axes.values())) > limits.MAX_POINTS_PER_ROW * n_rows:
+        grid = " by ".join(f"{len(values):,} {name}" for name, values in axes.items())
+        raise DiscoverError(
+            f"{n_rows:,} rows fill under 1/{limits.MAX_POINTS_PER_ROW} of a grid of {grid}; "
+            "interpolate scattered points onto a grid, choose other coords, "
+            "or name a target to read a table"
+        )
+
+
+def _scatter(
+    key: str, values: np.ndarray, places: np.ndarray, axes: Mapping[str, np.ndarray]
+) -> np.ndarray:
+    known = ~np.isnan(values)
+    values, places = values[known], places[known]
+    grid = np.full([len(line) for line in axes.values()], np.nan, np.result_type(values, float))
+    grid.put(places, values)
+    for row in np.flatnonzero(grid.take(places) != values)[:1]:
+        index = np.unravel_index(places[row], grid.shape)
+        point = ", ".join(f"{a}={axes[a][i]:g}" for a, i in zip(axes, index, strict=True))
+        raise DiscoverError(
+            f"{key!r} is both {values[row]} and {grid[index]} at {point}; "
+            "remove one row, or list in coords the column that tells them apart"
+        )
+    return grid
