@@ -12,11 +12,31 @@ import discover_tf as kd
 from .errors import DiscoverError
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
+_READING_OPTIONS = {
+    "lhs": "the left sides, such as u_t or u_tt (default: a first-order equation for each field)",
+    "coords": "the coordinates: x,t or x=position,t=age",
+    "fields": "the fields: u,v or u=height",
+    "axes": "the order of the axes in the file, where their lengths do not tell",
+    "periodic": "the space axes that wrap around (alone: all of them)",
+    "target": "treat the file as a table, and find a formula for this column",
+    "sheet": "the workbook's sheet, by name or number",
+}
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise DiscoverError(f"{message} (see {self.prog} --help)")
+
+
+def _add_reading_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading a file (lists are separated by commas)")
+    for name, meaning in _READING_OPTIONS.items():
+        alone = {"nargs": "?", "const": True} if name == "periodic" else {}
+        group.add_argument(f"--{name}", help=meaning, **alone)  # type: ignore[arg-type]
+
+
+def _load(source: str, args: argparse.Namespace) -> Any:
+    return kd.load(source, **{name: getattr(args, name) for name in _READING_OPTIONS})
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -26,7 +46,13 @@ def _parser() -> argparse.ArgumentParser:
 
     fit = commands.add_parser("fit", help="search for an equation")
     fit.set_defaults(action=_fit)
-    fit.add_argument("data", metavar="DATA", help="a data set's name (see `discover-tf data`)")
+    fit.add_argument(
+        "data",
+        nargs="+",
+        metavar="DATA",
+        help="a file or a named data set; several are several runs",
+    )
+    _add_reading_options(fit)
     fit.add_argument("--preset", default="auto", help="auto, chafee, burgers, paper or paper-CASE")
     fit.add_argument("--generations", type=int, metavar="N", help="number of iterations")
     fit.add_argument("--seed", type=int, metavar="N")
@@ -38,9 +64,23 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FIELD=VALUE",
         help="change a config field; VALUE is JSON or a bare word; may be repeated",
     )
+    fit.add_argument("--require", metavar="TERMS", help="terms that the answer must have: u_xx,u^3")
+    fit.add_argument("--forbid", metavar="TERMS", help="terms that it must not have")
+    fit.add_argument("--save", type=Path, metavar="FILE", help="write the result as JSON")
+    fit.add_argument("--report", type=Path, metavar="FOLDER", help="write figures and report.html")
+    fit.add_argument("--force", action="store_true", help="let --save replace an existing file")
     fit.add_argument("--device", default="auto", help="auto or cpu")
     fit.add_argument("--json", action="store_true", help="print the result as one JSON object")
     fit.add_argument("--quiet", action="store_true", help="show no progress")
+
+    report = commands.add_parser("report", help="draw the report of a saved result")
+    report.set_defaults(action=_report)
+    report.add_argument("result", type=Path, metavar="RESULT", help="a file from `fit --save`")
+    report.add_argument(
+        "-o", "--output", type=Path, metavar="FOLDER", help="default: RESULT_report"
+    )
+    report.add_argument("--data", metavar="DATA", help="the data, to simulate the equation on")
+    _add_reading_options(report)
 
     data = commands.add_parser("data", help="list the named data sets, or download them")
     data.set_defaults(action=_list_data)
@@ -64,34 +104,59 @@ def _assignment(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _fit(args: argparse.Namespace) -> None:
+def _model(args: argparse.Namespace) -> "kd.Model":
     fields = dict(map(_assignment, args.set))
-    preset = f"paper-{args.data}" if args.preset == "paper" else args.preset
-    settings = (
-        fields if preset == "auto" else {"config": kd.DiscoverConfig.preset(preset, **fields)}
-    )
+    for name, terms in (("required_terms", args.require), ("forbidden_terms", args.forbid)):
+        fields |= {name: terms.split(",")} if terms else {}
+    if args.preset != "auto":
+        preset = f"paper-{args.data[0]}" if args.preset == "paper" else args.preset
+        fields = {"config": kd.DiscoverConfig.preset(preset, **fields)}
     options = {"generations": args.generations, "seed": args.seed, "device": args.device}
     given = {name: value for name, value in options.items() if value is not None}
-    model = kd.Model(verbose=not args.quiet, **(settings | given))
-    result = model.fit(kd.load_dataset(args.data), max_seconds=args.max_seconds).result_
-    if args.json:
-        summary = {
-            "equation": str(result.equation),
-            "rhs": str(result.equation.to_sympy()),
-            "latex": result.equation.to_latex(),
-            "expression": result.best.expression,
-            "reward": result.reward,
-            "nmse": result.nmse,
-            "iterations": len(result.history),
-            "stop_reason": result.stop_reason,
-            "seconds": result.seconds,
-        }
-        print(json.dumps(summary))
-    else:
-        print(result.equation)
-        print(
-            f"reward {result.reward:.4f}, nmse {result.nmse:.3g}, {len(result.history)} iterations"
-        )
+    return kd.Model(**(fields | given | {"verbose": not args.quiet}))
+
+
+def _fit(args: argparse.Namespace) -> None:
+    if args.save and args.save.exists() and not args.force:
+        raise DiscoverError(f"{args.save} exists; choose another name or add --force")
+    runs = [_load(source, args) for source in args.data]
+    data = runs if len(runs) > 1 else runs[0]
+    result = _model(args).fit(data, max_seconds=args.max_seconds).result_
+    print(json.dumps(_summary(result)) if args.json else result, flush=True)
+    if args.save:
+        result.save(args.save)
+    if args.report:
+        print(f"report: {kd.VizEngine(args.report).render_all(result)}", file=sys.stderr)
+
+
+def _summary(result: "kd.Result") -> dict[str, Any]:
+    equation = result.equation
+    terms = equation.terms if equation else {}
+    return {
+        "equation": equation and str(equation),
+        "rhs": equation and str(equation.to_sympy()),
+        "latex": equation and equation.to_latex(),
+        "reward": result.reward,
+        "nmse": result.nmse,
+        "verdict": result.verdict,
+        "message": " ".join([result.headline(), *result.remarks()]),
+        "coefficients": {str(term): weight for term, weight in terms.items()},
+        "uncertainties": dict(zip(map(str, terms), result.uncertainties, strict=False)),
+        "rivals": [str(rival.equation) for rival in result.rivals],
+        "points_left_out": result.n_left_out,
+        "iterations": len(result.history),
+        "stop_reason": result.stop_reason,
+        "seconds": result.seconds,
+        "others": [_summary(other) for other in result.others],
+    }
+
+
+def _report(args: argparse.Namespace) -> None:
+    if not args.data and any(getattr(args, name) for name in _READING_OPTIONS):
+        raise DiscoverError("the options for reading a file need --data")
+    result = kd.Result.load(args.result)
+    folder = args.output or args.result.with_name(f"{args.result.stem}_report")
+    print(kd.VizEngine(folder).render_all(result, dataset=args.data and _load(args.data, args)))
 
 
 def _list_data(_args: argparse.Namespace) -> None:

@@ -26,10 +26,14 @@ def terms(*texts):
 def test_monomials_hold_every_term_that_sympy_finds():
     rng = np.random.default_rng(0)
     for _ in range(60):
-        names = random_program(rng, ["u", "v", "x"], ["n2", "diff_x", "diff2_y", "lap"], ["add", "mul"], 3)
+        names = random_program(
+            rng, ["u", "v", "x"], ["n2", "diff_x", "diff2_y", "lap"], ["add", "mul"], 3
+        )
         program = Program.of(VARIABLES, names)
         monomials = expand(program, VARIABLES)[-1]
-        assert tidy_terms(program) <= tidy_terms(*(to_program(each, VARIABLES) for each in monomials))
+        assert tidy_terms(program) <= tidy_terms(
+            *(to_program(each, VARIABLES) for each in monomials)
+        )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -48,7 +52,10 @@ def test_the_genetic_step_stays_within_the_library():
     library = Library.of(VARIABLES, ["x", "u", "add", "mul", "diff_x", "diff_y", "diff2_x", "sin"])
     genetics = Genetics(library, max_diff_order=2)
     children = genetics.offspring(list(terms("u*u_x", "x")))
-    assert terms("u", "u*u_y", "u^2*u_x", "u*u_xx", "u_x^2", "x*u*u_x", "sin(u)*u_x", "u*u_xy") < children
+    assert (
+        terms("u", "u*u_y", "u^2*u_x", "u*u_xx", "u_x^2", "x*u*u_x", "sin(u)*u_x", "u*u_xy")
+        < children
+    )
     assert not terms("u_x/x", "v*u_x", "y", "u*u_xxy") & children
     costs = [cost(term) for term in genetics.simplest(50)[1:]]
     assert costs == sorted(costs)

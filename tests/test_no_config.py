@@ -73,7 +73,9 @@ def test_units():
 
 def test_a_tiny_coefficient():
     result = fit(heat_2d(21, np.arange(180) * 10.0, 4.1e-5))
-    assert_finds(result, {"u_xx": 4.1e-5, "u_yy": 4.1e-5})
+    assert_finds(result, {"u_xx": 4.1e-5, "u_yy": 4.1e-5}, verdict="ambiguous")
+    # For these three modes a^2 + b^2 = 1 + a^2 b^2, so the rival is as exact as the answer.
+    assert coefficients(result.rivals[0].equation).keys() == {"u", "u_xxyy"}
 
 
 @pytest.mark.parametrize("damping", [0, 0.3])
@@ -83,7 +85,9 @@ def test_second_order_in_time(damping):
         size * np.outer(np.sin(k * X), np.cos(np.sqrt(4 * k**2 - damping**2 / 4) * t))
         for size, k in ((1, 1), (0.5, 3))
     )
-    assert_finds(fit(grid(u, "u_tt", x=X, t=t)), {"u_xx": 4} | ({"u_t": -damping} if damping else {}))
+    assert_finds(
+        fit(grid(u, "u_tt", x=X, t=t)), {"u_xx": 4} | ({"u_t": -damping} if damping else {})
+    )
 
 
 def test_coordinates_in_terms():
@@ -124,7 +128,9 @@ def test_known_terms():
     assert_finds(given, CHAFEE)
     assert given.history.empty
     assert "u_x" in coefficients(fit(heat(), required_terms=["u_x"], generations=2).best.equation)
-    assert "u_xx" not in coefficients(fit(heat(), forbidden_terms=["u_xx"], generations=2).best.equation)
+    assert "u_xx" not in coefficients(
+        fit(heat(), forbidden_terms=["u_xx"], generations=2).best.equation
+    )
 
 
 @pytest.mark.parametrize(
@@ -135,7 +141,10 @@ def test_known_terms():
         ({"required_terms": ["u + u_x"]}, "is a sum"),
         ({"required_terms": ["u_t"]}, "holds the left side"),
         ({"required_terms": ["exit(u)"]}, "unknown function"),
-        ({"required_terms": ["u u_x"], "forbidden_terms": ["u_x*u"]}, "both required and forbidden"),
+        (
+            {"required_terms": ["u u_x"], "forbidden_terms": ["u_x*u"]},
+            "both required and forbidden",
+        ),
         ({"required_terms": ["u"], "selection": "reward"}, "selection='front'"),
         ({"selection": "front", "weak_form": False}, "needs weak_form"),
     ],
@@ -173,7 +182,9 @@ def test_holes_in_a_fit_on_grid_points():
     assert frame.valid.all()
 
 
-@pytest.mark.parametrize("u", [np.random.default_rng(0).normal(size=(128, 100)), np.full((128, 100), 2.7)])
+@pytest.mark.parametrize(
+    "u", [np.random.default_rng(0).normal(size=(128, 100)), np.full((128, 100), 2.7)]
+)
 def test_no_law(u):
     result = fit(grid(u, **heat().coords), generations=5)
     assert (result.verdict, result.equation) == ("none", None)
@@ -182,7 +193,7 @@ def test_no_law(u):
 
 def test_a_large_field_is_searched_on_a_few_slices():
     result = fit(heat_2d(256, np.linspace(0, 1, 100), 0.01), generations=3)
-    assert_finds(result, {"u_xx": 0.01, "u_yy": 0.01})
+    assert_finds(result, {"u_xx": 0.01, "u_yy": 0.01}, verdict="ambiguous")
     assert result.n_points == 256 * 256 * 100
 
 
