@@ -15,6 +15,7 @@ from .errors import DiscoverError
 from .program import Program
 
 if TYPE_CHECKING:
+    from .simulate import Simulation
     from .task.task import Data
 
 # "unchecked": the answer is simply the highest reward, as in the reference codes.
@@ -134,6 +135,23 @@ class Result:
         from .task.regression.dataset import named_columns
 
         return self.best.equation.evaluate(named_columns(X, self.best.equation.variables.fields))
+
+    def simulate(
+        self,
+        data: "Data | None" = None,
+        *,
+        run: int = 0,
+        max_seconds: float = 60.0,
+        tolerance: float = 1e-5,
+    ) -> "Simulation":
+        """Integrate the equations from the start and the edges of `data`, and compare with it.
+
+        `data` defaults to what was fitted; `run` picks one from a list. A blow-up, a stall or
+        running past `max_seconds` is reported in the status, not raised.
+        """
+        from .simulate import simulate
+
+        return simulate(self, data, run, max_seconds, tolerance)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write versioned JSON, which `Result.load` reads back whole."""

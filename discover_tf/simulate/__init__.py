@@ -1,0 +1,105 @@
+"""Integrating a discovered equation by the method of lines, and comparing it with data."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import DiscoverError
+from ..execute.linear import Floats
+from ..result import Result
+from ..task.pde.dataset import PDEDataset
+from ..task.task import Data
+from .solver import Status, integrate
+from .system import System
+
+_MESSAGES: dict[Status, str] = {
+    "complete": "The simulation reached {at} with a relative L2 error of {error:.3g}%.",
+    "blew up": "The simulation blew up at {at}: the equation is unstable or undefined there.",
+    "stalled": "The solver stalled at {at}: no time step was small enough.",
+    "timed out": "The simulation ran out of time at {at}; a larger max_seconds takes it further.",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation:
+    """Arrays are laid out as in the data, and are NaN at the times that were not reached."""
+
+    coords: dict[str, Floats]
+    fields: dict[str, Floats]  # those that were integrated
+    error: float  # relative L2 error; NaN unless the status is "complete"
+    error_by_time: Floats  # relative to the data's size over the whole run
+    status: Status
+    time_reached: float
+    message: str
+
+    def __repr__(self) -> str:
+        return f"Simulation({self.message})"
+
+
+def simulate(
+    result: Result, data: Data | None, run: int, max_seconds: float, tolerance: float
+) -> Simulation:
+    """See `Result.simulate`."""
+    if not result.best.equation.variables.axes:
+        raise DiscoverError("simulate is for gridded data; use predict() on a table")
+    if result.equation is None:
+        raise DiscoverError("no equation explains the data; find one before you simulate")
+    if not (max_seconds > 0 and 1e-12 <= tolerance < 1):
+        raise DiscoverError("max_seconds must be positive, and tolerance from 1e-12 to below 1")
+    deadline = time.monotonic() + max_seconds
+    dataset = matching_run(result, result.data if data is None else data, run)
+    system = System([each for each in result.equations.values() if each], dataset)
+    states, status, reached = integrate(system, tolerance, deadline)
+    fields = system.fields(states)
+    clock = system.axes[0].name
+    by_time, error = _errors(fields, system.data)
+    error = error if status == "complete" else math.nan
+    message = _MESSAGES[status].format(at=f"{clock} = {reached:.4g}", error=100 * error)
+    if system.inputs:
+        message += f" Taken from the data throughout: {', '.join(system.inputs)}."
+    return Simulation(
+        coords=dict(dataset.coords),
+        fields={name: system.as_in_data(values) for name, values in fields.items()},
+        error=error,
+        error_by_time=by_time[system.time_index],
+        status=status,
+        time_reached=reached,
+        message=message,
+    )
+
+
+def matching_run(result: Result, data: Data | None, run: int = 0) -> PDEDataset:
+    """One run of `data`, checked to have the axes and the fields that the equations name."""
+    if data is None:
+        raise DiscoverError("a loaded result holds no data; pass it, as in simulate(data)")
+    runs = list(data) if isinstance(data, list | tuple) else [data]
+    if not isinstance(run, int | np.integer) or not 0 <= run < len(runs):
+        raise DiscoverError(f"run must be an index below {len(runs)}, not {run!r}")
+    dataset, variables = runs[run], result.best.equation.variables
+    if not isinstance(dataset, PDEDataset):
+        raise DiscoverError(f"the equation needs a PDEDataset, not a {type(dataset).__name__}")
+    needed = {each.preview.field_name for each in (result, *result.others)}
+    for equation in filter(None, result.equations.values()):
+        needed |= {program.names[-1] for program in equation.symbols().values()}
+    needed -= set(variables.axes)
+    if set(dataset.coords) != set(variables.axes) or not needed <= set(dataset.fields):
+        raise DiscoverError(
+            f"{dataset} does not suit the equation; "
+            f"give data with axes {list(variables.axes)} and fields {sorted(needed)}"
+        )
+    return dataset
+
+
+def _errors(simulated: dict[str, Floats], data: dict[str, Floats]) -> tuple[Floats, float]:
+    """By time and overall. Each field is measured against its own size, so units drop out."""
+    by_time, overall = [], []
+    for name, values in simulated.items():
+        known, space = ~np.isnan(data[name]), tuple(range(1, values.ndim))
+        size = np.sum(data[name] ** 2, where=known) or known.sum()
+        squares = np.sum((values - data[name]) ** 2, axis=space, where=known) / size
+        with np.errstate(invalid="ignore"):  # a slice that is missing whole has no error
+            by_time.append(squares * known.sum() / known.sum(axis=space))
+        overall.append(squares.sum())
+    return np.sqrt(np.mean(by_time, axis=0)), math.sqrt(np.mean(overall))
