@@ -233,12 +233,7 @@ def _rounded(expression: sympy.Expr) -> sympy.Expr:
 
 def latex_name(name: str) -> str:
     """A name such as u_xx or alpha is typeset; anything else is escaped and stays text."""
-    if (
-        name.isascii()
-        and name.isidentifier()
-        and name.count("_") <= 1
-        and "_" not in name[0] + name[-1]
-    ):
+    if name.isidentifier() and name.count("_") <= 1 and "_" not in name[0] + name[-1]:
         base, _, subscript = name.partition("_")
         head = sympy.latex(sympy.Symbol(base))
         if len(base) > 1 and head != "\\" + base:
