@@ -5,9 +5,11 @@ from .config import Relation as Relation
 from .equation import Equation as Equation
 from .errors import DiscoverError as DiscoverError
 from .model import Model as Model
+from .plotter import VizEngine as VizEngine
 from .readers import load as load
 from .result import Result as Result
 from .scoring import score as score
+from .simulate import Simulation as Simulation
 from .task.pde.data_load import list_datasets as list_datasets
 from .task.pde.data_load import load_allen_cahn as load_allen_cahn
 from .task.pde.data_load import load_burgers as load_burgers

@@ -148,12 +148,15 @@ class Equation:
 
     def symbols(self) -> dict[str, Program]:
         """For each symbol in `terms`, the program that computes it."""
-        names = sorted({symbol.name for term in self.terms for symbol in term.free_symbols})
-        return {name: self._jet.program(name) for name in names}
+        return {name: self._jet.program(name) for name in self._symbol_names}
+
+    @cached_property
+    def _symbol_names(self) -> list[str]:
+        return sorted({symbol.name for term in self.terms for symbol in term.free_symbols})
 
     def evaluate_terms(self, values: Mapping[str, NDArray[Any]]) -> list[NDArray[np.float64]]:
         """Each of `terms` times its coefficient, given an array for each of `symbols()`."""
-        arrays = [values[name] for name in self.symbols()]
+        arrays = [values[name] for name in self._symbol_names]
         shape = np.broadcast_shapes(*(np.shape(array) for array in values.values()))
         with np.errstate(all="ignore"):
             columns = zip(self.terms.values(), self._compiled(*arrays), strict=True)
@@ -165,7 +168,7 @@ class Equation:
     @cached_property
     def _compiled(self) -> Callable[..., list[Any]]:
         # Dummies keep the user's names out of the code that SymPy generates.
-        dummies = {sympy.Symbol(name): sympy.Dummy() for name in self.symbols()}
+        dummies = {sympy.Symbol(name): sympy.Dummy() for name in self._symbol_names}
         terms = [term.xreplace(dummies) for term in self.terms]
         spikes = {"DiracDelta": lambda *_: 0.0}  # from the second derivative of abs
         return sympy.lambdify(list(dummies.values()), terms, [spikes, "numpy"])

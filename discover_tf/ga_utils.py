@@ -51,7 +51,8 @@ class Genetics:
     def simplest(self, count: int, wanted: Callable[[Monomial], bool] = bool) -> list[Monomial]:
         """The constant and the `wanted` terms of lowest cost."""
         queue: list[tuple[float, Monomial]] = [(0.0, ())]
-        seen, found = {queue[0][1]}, []
+        seen = {queue[0][1]}
+        found: list[Monomial] = []
         while queue and len(found) < count:
             found.append(heapq.heappop(queue)[1])
             for term in set(filter(wanted, self._extensions(found[-1]))) - seen:

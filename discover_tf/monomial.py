@@ -73,8 +73,8 @@ def to_program(monomial: Monomial, variables: Variables) -> Program:
         factors = []
         for atom, power in powers:
             cubes, rest = divmod(abs(power), 3)
-            operators = [["n3"]] * cubes + [[], [[]], [["n2"]]][rest]
-            factors += [[*operator, *_atom_names(atom, variables)] for operator in operators]
+            names = _atom_names(atom, variables)
+            factors += [["n3", *names]] * cubes + [["n2"] * (rest - 1) + names] * (rest > 0)
         return ["mul"] * (len(factors) - 1) + [name for each in factors for name in each] or ["1"]
 
     above = product_of([item for item in monomial if item[1] > 0])

@@ -35,7 +35,7 @@ class Batch(NamedTuple):
         offsets = np.append(self.offsets, self.offsets[-1] + other.offsets[1:])
         return Batch(np.append(self.codes, other.codes), offsets)
 
-    def row(self, index: int) -> tuple[int, ...]:
+    def row(self, index: int | np.integer) -> tuple[int, ...]:
         return tuple(self.codes[self.offsets[index] : self.offsets[index + 1]].tolist())
 
 

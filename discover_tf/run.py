@@ -80,6 +80,9 @@ def _parser() -> argparse.ArgumentParser:
         "-o", "--output", type=Path, metavar="FOLDER", help="default: RESULT_report"
     )
     report.add_argument("--data", metavar="DATA", help="the data, to simulate the equation on")
+    report.add_argument(
+        "--simulation-seconds", type=float, default=3.0, metavar="S", help="time limit for that"
+    )
     _add_reading_options(report)
 
     data = commands.add_parser("data", help="list the named data sets, or download them")
@@ -113,7 +116,8 @@ def _model(args: argparse.Namespace) -> "kd.Model":
         fields = {"config": kd.DiscoverConfig.preset(preset, **fields)}
     options = {"generations": args.generations, "seed": args.seed, "device": args.device}
     given = {name: value for name, value in options.items() if value is not None}
-    return kd.Model(**(fields | given | {"verbose": not args.quiet}))
+    arguments: dict[str, Any] = fields | given | {"verbose": not args.quiet}
+    return kd.Model(**arguments)
 
 
 def _fit(args: argparse.Namespace) -> None:
@@ -156,7 +160,8 @@ def _report(args: argparse.Namespace) -> None:
         raise DiscoverError("the options for reading a file need --data")
     result = kd.Result.load(args.result)
     folder = args.output or args.result.with_name(f"{args.result.stem}_report")
-    print(kd.VizEngine(folder).render_all(result, dataset=args.data and _load(args.data, args)))
+    engine = kd.VizEngine(folder, simulation_seconds=args.simulation_seconds)
+    print(engine.render_all(result, dataset=args.data and _load(args.data, args)))
 
 
 def _list_data(_args: argparse.Namespace) -> None:

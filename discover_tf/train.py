@@ -110,7 +110,7 @@ class Search:
         finds = Batch.of(aggregator.finds)
         found = self.task.score(finds)
         better = found.reward > scores.reward.max() + REWARD_TIE
-        both = Scores(*map(np.concatenate, zip(scores, found, strict=True)))
+        both = Scores._make(map(np.concatenate, zip(scores, found, strict=True)))
         return batch.followed_by(finds), both, np.append(elite, better & elite.any())
 
     def _learn(

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -26,19 +26,26 @@ def published(name: str) -> Case:
 
 def in_folder(folder: Path) -> Iterator[Case]:
     """The .npz files listed in the folder's index.json; docs/benchmarks.md has its format."""
-    for entry in json.loads((folder / "index.json").read_text()):
-        arrays = np.load(folder / entry["file"])
-        data = kd.PDEDataset.from_arrays(
-            {axis: arrays[axis] for axis in entry["axes"]},
-            {field: arrays[field] for field in entry["fields"]},
-            lhs=list(entry["equations"]),
-            periodic=entry.get("periodic"),
-        )
-        truths = {
-            lhs: true_terms(" + ".join(f"({weight})*{term}" for term, weight in terms.items()))
-            for lhs, terms in entry["equations"].items()
-        }
-        yield Case(entry["name"], data, truths)
+    return (from_entry(folder, entry) for entry in json.loads((folder / "index.json").read_text()))
+
+
+def from_entry(folder: Path, entry: dict[str, Any]) -> Case:
+    names = {key: entry.get(key) for key in ("axes", "fields", "periodic")}
+    data = kd.load(folder / entry["file"], lhs=list(entry["equations"]), **names)
+    truths = {
+        lhs: true_terms(" + ".join(f"({weight})*{term}" for term, weight in terms.items()))
+        for lhs, terms in entry["equations"].items()
+    }
+    return Case(entry["name"], data, truths)
+
+
+def heat_2d(points: int, times: int) -> Case:
+    x, t, modes = np.linspace(0, 1, points), np.linspace(0, 1, times), [(1, 1), (1, 2), (3, 1)]
+    shapes = [np.outer(np.sin(a * np.pi * x), np.sin(b * np.pi * x)) for a, b in modes]
+    decays = [np.exp(-0.01 * np.pi**2 * (a**2 + b**2) * t) for a, b in modes]
+    u = np.tensordot(shapes, decays, (0, 0))
+    data = kd.PDEDataset.from_arrays({"x": x, "y": x, "t": t}, {"u": u})
+    return Case("heat", data, {"u_t": true_terms("0.01*u_xx + 0.01*u_yy")})
 
 
 # Right side, length of the periodic domain, end time, and amplitude and mean of the first slice.

@@ -43,9 +43,9 @@ def main() -> None:
             r.history.iteration[r.history.best_reward > r.reward - 1e-8].min() for r in found
         ]
         usual = statistics.mode(f"`{r.equation}` | {r.reward:.5f}" for r in found) if found else "|"
+        arrival, typical = statistics.median(arrivals or [0]), statistics.median(seconds)
         print(
-            f"| `{preset}` | {len(found)} of {args.seeds} | {statistics.median(arrivals or [0]):.0f} "
-            f"| {statistics.median(seconds):.2f} | {usual} |"
+            f"| `{preset}` | {len(found)} of {args.seeds} | {arrival:.0f} | {typical:.2f} | {usual} |"
         )
     print("", *misses, sep="\n")
 

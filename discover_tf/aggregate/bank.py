@@ -36,7 +36,7 @@ class Bank:
         self.forbidden = {read_term(text, space.variables) for text in config.forbidden_terms}
         if self.forbidden.intersection(self.required):
             raise DiscoverError("a term is both required and forbidden")
-        rows = np.count_nonzero(self.target)
+        rows = int(np.count_nonzero(self.target))
         self.most_terms = max(min(config.max_terms, rows // _ROWS_PER_TERM), len(self.required), 1)
         for text in config.required_terms:
             if not self.usable([read_term(text, space.variables)])[0]:
@@ -52,7 +52,7 @@ class Bank:
         vectors = self.vectors(terms)
         with np.errstate(all="ignore"):
             lengths = np.linalg.norm(vectors, axis=1)
-        kept = np.flatnonzero((lengths > 0) & (lengths < np.inf))
+        kept = np.flatnonzero((lengths > 0) & (lengths < np.inf)).tolist()
         return [terms[at] for at in kept], vectors[kept]
 
     def propose(self, candidates: Iterable[Monomial]) -> list[Proposal]:

@@ -65,7 +65,7 @@ class Judge:
         }
 
     def _shortlist(self, proposals: Sequence[Proposal]) -> Iterable[Proposal]:
-        """Two terms past the best so far is enough, as allowing for truncation only removes terms."""
+        """Up to two terms past the best so far: allowing for truncation only removes terms."""
         largest = len(proposals[0].terms) + 2
         return leaders((p for p in proposals if len(p.terms) <= largest), _FINALISTS_PER_SIZE)
 

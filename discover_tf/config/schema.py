@@ -5,7 +5,7 @@ import math
 import numbers
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, Literal, Self
 
@@ -54,9 +54,7 @@ class Settings:
         return dataclasses.replace(self, **changes)
 
 
-@cache
-def _hints(cls: type) -> dict[str, Any]:
-    return typing.get_type_hints(cls)
+_hints: Callable[[type], dict[str, Any]] = cache(typing.get_type_hints)
 
 
 def _conform(name: str, value: Any, hint: Any) -> Any:

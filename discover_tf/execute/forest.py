@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..functions import MAX_DERIVATIVE_ORDER, Op
-from .jit import helper, kernel
+from .jit import helper, kernel, plain
 
 Ints = NDArray[np.int64]
 Keys = NDArray[np.uint64]
@@ -123,18 +123,18 @@ def _node(graph: _Graph, op: int, argument: int, left: int, right: int, fault: i
 @helper()
 def _derivative(graph: _Graph, grammar: Grammar, node: int, axis: int, code: int) -> int:
     order, wrapped_axes = grammar.tokens[code, 3], grammar.tokens[code, 4]
-    none, no_fault = np.int64(NO_NODE), np.int64(Fault.NONE.value)
+    none, no_fault = plain(NO_NODE), plain(Fault.NONE.value)
     if axis == grammar.n_space:  # time derivatives are inputs, so that tiles are independent
         source = graph.nodes[node, ARGUMENT] + order * grammar.n_fields
         exists = graph.nodes[node, OP] == Op.FIELD and source < grammar.target_input
         fault = no_fault if exists else Fault.TIME_DERIVATIVE.value
-        return _node(graph, np.int64(Op.FIELD.value), source, none, none, fault)
+        return _node(graph, plain(Op.FIELD.value), source, none, none, fault)
     # An expression that holds the coordinate itself is not periodic in it.
     wrapped = (wrapped_axes & ~(graph.nodes[node, USES] >> 1)) >> axis & 1
     for step in range(2):
         if grammar.passes[order, step]:
             stencil = _stencil_number(axis, grammar.passes[order, step], wrapped)
-            node = _node(graph, np.int64(Op.DERIVATIVE.value), stencil, node, none, no_fault)
+            node = _node(graph, plain(Op.DERIVATIVE.value), stencil, node, none, no_fault)
     return node
 
 
@@ -142,12 +142,12 @@ def _derivative(graph: _Graph, grammar: Grammar, node: int, axis: int, code: int
 def _lower(graph: _Graph, grammar: Grammar, code: int, left: int, right: int) -> int:
     """The node for one token, given its children's nodes."""
     op, argument = grammar.tokens[code, 0], grammar.tokens[code, 2]
-    fault = np.int64(Fault.CONST_IN_DERIVATIVE.value if op == Op.CONST else Fault.NONE.value)
+    fault = plain(Fault.CONST_IN_DERIVATIVE.value if op == Op.CONST else Fault.NONE.value)
     if op == Op.LAPLACIAN:
-        total = _derivative(graph, grammar, left, np.int64(0), code)
+        total = _derivative(graph, grammar, left, plain(0), code)
         for axis in range(1, grammar.n_space):
             part = _derivative(graph, grammar, left, axis, code)
-            total = _node(graph, np.int64(Op.ADD.value), argument, total, part, fault)
+            total = _node(graph, plain(Op.ADD.value), argument, total, part, fault)
         return total
     if op == Op.DERIVATIVE:
         if right == NO_NODE:
@@ -162,7 +162,7 @@ def _lower(graph: _Graph, grammar: Grammar, code: int, left: int, right: int) ->
 def _build(graph: _Graph, grammar: Grammar, codes: Ints, roots: Ints, ends: Ints) -> int:
     """Fill in the node and the end of the subtree at each position of one program."""
     for position in range(len(codes) - 1, -1, -1):
-        end, left, right = position + 1, np.int64(NO_NODE), np.int64(NO_NODE)
+        end, left, right = position + 1, plain(NO_NODE), plain(NO_NODE)
         for child in range(grammar.tokens[codes[position], 1]):
             if end == len(codes):
                 return Fault.INCOMPLETE.value
@@ -206,8 +206,8 @@ def parse(codes: Ints, bounds: Ints, grammar: Grammar) -> Forest:
         np.zeros(capacity, np.uint64),
         np.zeros(2 * capacity + 2, np.int64),
     )
-    none = np.int64(NO_NODE)
-    _node(graph, np.int64(Op.FIELD.value), grammar.target_input, none, none, np.int64(0))
+    none = plain(NO_NODE)
+    _node(graph, plain(Op.FIELD.value), grammar.target_input, none, none, plain(0))
     roots, ends = np.zeros(len(codes), np.int64), np.zeros(len(codes), np.int64)
     members = np.zeros(len(codes) + n_programs, np.int64)
     repeats = np.zeros(len(codes) + n_programs, np.int64)
@@ -218,7 +218,7 @@ def parse(codes: Ints, bounds: Ints, grammar: Grammar) -> Forest:
     for program in range(n_programs):
         start, stop, first = bounds[program], bounds[program + 1], offsets[program]
         fault = _build(graph, grammar, codes[start:stop], roots[start:stop], ends[start:stop])
-        position, count = start, np.int64(0)
+        position, count = start, plain(0)
         while position < stop and not fault:
             if grammar.splits_sums and grammar.tokens[codes[position], 0] <= Op.SUB:
                 position += 1

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from ..cache_dir import cache_dir
 
@@ -16,6 +17,9 @@ _KERNEL_SOURCES = ("execute/*.py", "functions.py", "stridge.py", "const.py")
 
 # Lets a sum vectorise. `fastmath=True` would also assume away the NaN that marks a bad term.
 REORDERED_SUMS = {"reassoc", "contract"}
+
+# numba compiles a function again for each literal passed to it; this makes one an ordinary integer.
+plain = cast(Callable[[int], int], np.int64)
 
 
 def _kernel_cache() -> Path:

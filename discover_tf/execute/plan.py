@@ -4,7 +4,7 @@ import numpy as np
 
 from ..functions import Op
 from .forest import ARGUMENT, LEFT, NO_NODE, OP, RIGHT, Ints
-from .jit import helper, kernel
+from .jit import helper, kernel, plain
 
 # What can be asked of a group of nodes. These continue the numbering of `Op`.
 PRODUCT, TRIANGLE, PROJECTION, COLUMN, COPY = range(len(Op), len(Op) + 5)
@@ -25,7 +25,7 @@ def _schedule(nodes: Ints, request: int, groups: Ints, offsets: Ints, places: In
     """Instructions on nodes. Each node is computed once, just before its first use."""
     code = np.empty((len(nodes) + len(groups) + len(offsets), 5), np.int64)
     done, stack = np.zeros(len(nodes), np.int64), np.zeros(len(nodes), np.int64)
-    length, none = np.int64(0), np.int64(NO_NODE)
+    length, none = plain(0), plain(NO_NODE)
     for group in range(len(offsets) - 1):
         members = groups[offsets[group] : offsets[group + 1]]
         for rank in range(len(members)):
@@ -41,7 +41,7 @@ def _schedule(nodes: Ints, request: int, groups: Ints, offsets: Ints, places: In
                 length = _emit(code, length, op, argument, left, right, node)
                 done[node], depth = 1, depth - 1
             if request == TRIANGLE:  # it overwrites its columns, so it works on copies
-                length = _emit(code, length, np.int64(COPY), none, members[rank], none, rank)
+                length = _emit(code, length, plain(COPY), none, members[rank], none, rank)
         size = len(members)
         length = _emit(code, length, request, places[group], members[0], members[size - 1], size)
     return code[:length]

@@ -4,12 +4,11 @@ import math
 import sys
 from typing import Any
 
-import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
 
 from ..functions import GUARD_FLOOR, Op
-from .jit import helper
+from .jit import helper, plain
 from .linear import Floats
 
 GUARDS = {"none": 0, "strict": 1, "kd": 2}
@@ -160,17 +159,17 @@ def _loop(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None:
 def _loop_by_op(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None:
     """Each call site has a constant operator, so each becomes its own vectorised loop."""
     if op == Op.ADD:
-        _loop(np.int64(Op.ADD.value), guards, a, b, out)
+        _loop(plain(Op.ADD.value), guards, a, b, out)
     elif op == Op.SUB:
-        _loop(np.int64(Op.SUB.value), guards, a, b, out)
+        _loop(plain(Op.SUB.value), guards, a, b, out)
     elif op == Op.MUL:
-        _loop(np.int64(Op.MUL.value), guards, a, b, out)
+        _loop(plain(Op.MUL.value), guards, a, b, out)
     elif op == Op.DIV:
-        _loop(np.int64(Op.DIV.value), guards, a, b, out)
+        _loop(plain(Op.DIV.value), guards, a, b, out)
     elif op == Op.N2:
-        _loop(np.int64(Op.N2.value), guards, a, b, out)
+        _loop(plain(Op.N2.value), guards, a, b, out)
     elif op == Op.N3:
-        _loop(np.int64(Op.N3.value), guards, a, b, out)
+        _loop(plain(Op.N3.value), guards, a, b, out)
     else:
         _loop(op, guards, a, b, out)
 
@@ -178,8 +177,8 @@ def _loop_by_op(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None
 @helper(_nrt=False)
 def apply_to_all(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None:
     if guards == _KD:
-        _loop_by_op(op, np.int64(_KD), a, b, out)
+        _loop_by_op(op, plain(_KD), a, b, out)
     elif guards == _STRICT:
-        _loop_by_op(op, np.int64(_STRICT), a, b, out)
+        _loop_by_op(op, plain(_STRICT), a, b, out)
     else:
-        _loop_by_op(op, np.int64(_NONE), a, b, out)
+        _loop_by_op(op, plain(_NONE), a, b, out)

@@ -126,7 +126,7 @@ def _search(result: Result) -> Items:
 def simulation_section(result: Result, run: "PDEDataset | None", seconds: float) -> Section:
     """For all the left sides together."""
     if run is None:
-        hint = "To see the equation integrated beside the data, pass dataset= to render_all."
+        hint = "To see the equation integrated, give the data: dataset= or --data."
         return Section("", [hint])
     return Section("Simulation", list(_simulation(result, run, seconds)))
 
@@ -141,7 +141,7 @@ def _simulation(result: Result, run: "PDEDataset", seconds: float) -> Items:
     axes = result.best.equation.variables.axes
     times, order = run.coords[axes[-1]], [list(run.coords).index(axis) for axis in axes]
     if simulation.status == "timed out":
-        yield f"This report allowed {seconds:g} s, which simulation_seconds= of VizEngine sets."
+        yield f"This report allowed {seconds:g} s, set by simulation_seconds= or --simulation-seconds."
     first = next(iter(simulation.fields.values())).transpose(order)
     reached = np.flatnonzero(np.isfinite(first.reshape(-1, len(times))[0]))
     if simulation.status == "blew up" or len(reached) < 2:

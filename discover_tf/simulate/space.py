@@ -10,7 +10,7 @@ from scipy.interpolate import BSpline, make_interp_spline
 
 from ..execute.linear import Floats
 from ..functions import Token
-from ..task.pde.finite_diff import SCHEMES, Axis, _lagrange_derivative
+from ..task.pde.finite_diff import SCHEMES, Axis, lagrange_derivative
 
 _NOISE_ORDER = 8
 
@@ -38,7 +38,7 @@ def _along(axis: Axis, order: int) -> sparse.csr_array:
             distances = (axis.values[near] - axis.values[row])[:, None]
             points[:, row], weights[:, row] = row, 0
             points[: len(near), row] = near
-            weights[: len(near), row] = _lagrange_derivative(distances, order)[:, 0]
+            weights[: len(near), row] = lagrange_derivative(distances, order)[:, 0]
     rows = np.broadcast_to(np.arange(n), points.shape)
     return sparse.csr_array((weights.ravel(), (rows.ravel(), points.ravel())), (n, n))
 

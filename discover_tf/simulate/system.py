@@ -19,7 +19,7 @@ from ..execute.linear import Floats
 from ..functions import Token
 from ..program import Program
 from ..task.pde.dataset import PDEDataset
-from ..task.pde.grid import _used_axis
+from ..task.pde.grid import used_axis
 from .space import derivative_matrix, edge_layers, filled, noise_level, spline
 
 _VELOCITY_SLICES = 6
@@ -64,7 +64,7 @@ class System:
 
     def _lay_out(self, dataset: PDEDataset, names: Sequence[str]) -> None:
         names = [names[-1], *names[:-1]]
-        used = [_used_axis(dataset, name, (), name in dataset.periodic) for name in names]
+        used = [used_axis(dataset, name, (), name in dataset.periodic) for name in names]
         clock = used[0][0]
         if len(clock.values) < 2:
             raise DiscoverError(f"a simulation needs at least 2 values of {clock.name!r}")

@@ -12,7 +12,7 @@ from ..errors import DiscoverError, unknown
 def real_array(what: str, values: ArrayLike) -> NDArray[np.float64]:
     """A read-only float64 copy, with masked entries as NaN."""
     try:
-        array = np.ma.asarray(values)
+        array: np.ma.MaskedArray = np.ma.asarray(values)
         if array.dtype.kind == "c" and not array.imag.any():
             array = array.real
         if array.dtype.kind in "cmM":

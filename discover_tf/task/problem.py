@@ -59,7 +59,7 @@ def make_problems(
     if isinstance(data, TabularDataset):
         config = settle_table(config, data, with_library=tokens is None)
         library = Library.of(data.variables, library_names(config) if tokens is None else tokens)
-        task = RegressionTask(data, library, config)
+        task: Task = RegressionTask(data, library, config)
         preview = partial(table_preview, data)
         yield Problem(
             data,

@@ -136,11 +136,11 @@ def _fitted(axis: Axis, order: int, wrapped: bool) -> Stencil:
         turns, near = np.divmod(first + np.arange(taps)[:, None], n)
         distances = values[near] + turns * (axis.period or 0) - values[chosen]
         points[:taps, chosen] = near
-        weights[:taps, chosen] = _lagrange_derivative(distances / step, order)
+        weights[:taps, chosen] = lagrange_derivative(distances / step, order)
     return Stencil(points, weights, step**order, margin, central)
 
 
-def _lagrange_derivative(nodes: Floats, order: int) -> Floats:
+def lagrange_derivative(nodes: Floats, order: int) -> Floats:
     """The derivative at 0 of each Lagrange polynomial on the (taps, points) `nodes`."""
     series = np.zeros((order + 1, *nodes.shape))  # Taylor coefficients, a factor at a time
     series[0] = 1

@@ -66,8 +66,8 @@ class Run(NamedTuple):
         kept = ((np.arange(count) + 0.5) * n_times / count).astype(int)
         inputs = grid.inputs.reshape(-1, n_times, points).take(kept, axis=1)
         axes = [*space, time._replace(values=time.values[kept])]
-        changes = {"times": axes[-1].values, "windows": make_windows(axes, _strides(axes))}
-        return Run(grid._replace(inputs=inputs.reshape(len(inputs), -1), **changes), axes)
+        windows, flat = make_windows(axes, _strides(axes)), inputs.reshape(len(inputs), -1)
+        return Run(grid._replace(inputs=flat, times=axes[-1].values, windows=windows), axes)
 
 
 def prepare(dataset: PDEDataset, lhs: str, config: DiscoverConfig) -> Run:
@@ -75,7 +75,7 @@ def prepare(dataset: PDEDataset, lhs: str, config: DiscoverConfig) -> Run:
     names = dataset.variables.axes
     order = [list(dataset.coords).index(name) for name in (names[-1], *names[:-1])]
     periodic = frozenset() if scheme.tokens_choose_wrapping else dataset.periodic
-    used = {name: _used_axis(dataset, name, config.crop or (), name in periodic) for name in names}
+    used = {name: used_axis(dataset, name, config.crop or (), name in periodic) for name in names}
     kept = tuple(used[name][1] for name in dataset.coords)
     *space, time = axes = [axis for axis, _ in used.values()]
     sizes, strides = [len(axis.values) for axis in space], _strides(axes)
@@ -132,7 +132,7 @@ def _zero_if_rounding(derivative: Floats, field: Floats, time: Axis, order: int)
         derivative *= 0
 
 
-def _used_axis(
+def used_axis(
     dataset: PDEDataset, name: str, crops: Sequence[Crop], periodic: bool
 ) -> tuple[Axis, slice]:
     """An axis after its crop and without a repeated end point, and the slice that makes it."""

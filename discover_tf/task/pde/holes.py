@@ -28,7 +28,7 @@ def leave_out_near_holes(
                 reached |= np.isnan(probe)
         return reached
 
-    holes, in_time = np.isnan(inputs[:n_fields]).any(axis=0), np.isnan(inputs).any(axis=0)
+    holes, in_time = (np.isnan(rows).sum(axis=0) > 0 for rows in (inputs[:n_fields], inputs))
     along_axes, across_axes = in_time.copy(), holes
     for axis in range(n_space):
         along_axes |= reach(holes, axis)

@@ -1,0 +1,27 @@
+name: discover_tf
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - cftime>=1.6
+  - charset-normalizer>=3.3
+  - h5netcdf>=1.3
+  - h5py>=3.11
+  - jinja2>=3.1
+  - lazy-loader>=0.4
+  - matplotlib-base>=3.9
+  - numba>=0.61
+  - numpy>=1.26
+  - openpyxl>=3.1
+  - pandas>=2.2
+  - pip
+  - platformdirs>=4
+  - pytest>=8
+  - scipy>=1.13
+  - setuptools>=69
+  - sympy>=1.13
+  - tensorflow-cpu>=2.19
+  - threadpoolctl>=3.5
+  - tqdm>=4.66
+  - xarray>=2025.8
