@@ -19,7 +19,7 @@ _SAMPLE_ROWS = ROWS_PER_TILE  # starts are tried on the first rows, which should
 _STARTS_PER_CONSTANT = 10
 _DESCENTS = 3
 _MOST_STEPS = 40
-_CONVERGED = 1e-7  # relative gain of a step
+_ROUGH, _FINE = 1e-4, 1e-11  # a descent ends when a step promises a smaller relative gain
 _RIDGE = 1e-13
 
 
@@ -104,7 +104,9 @@ def _misfit(tape: Tape, table: Table, rows: int, work: _Work, at: Floats) -> flo
 
 
 @helper(_nrt=False)
-def _descend(tape: Tape, table: Table, rows: int, work: _Work, at: Floats, trial: Floats) -> float:
+def _descend(
+    tape: Tape, table: Table, rows: int, work: _Work, at: Floats, trial: Floats, gain: float
+) -> float:
     """Move `at` to a local minimum, and return its misfit."""
     n_terms, n_free = len(tape.terms), len(tape.free)
     size, damping = n_terms + n_free, 0.0
@@ -115,7 +117,7 @@ def _descend(tape: Tape, table: Table, rows: int, work: _Work, at: Floats, trial
         for c in range(n_free):
             trial[c] = work.solution[tape.owners[c]]
         promised = _solve(work, size, size, n_terms, damping)
-        if not misfit - promised > _CONVERGED * misfit + 1e-16:
+        if not misfit - promised > gain * misfit + 1e-16:
             break
         for c in range(n_free):
             trial[c] = at[c] + (work.solution[n_terms + c] / trial[c] if trial[c] else 0.0)
@@ -155,12 +157,12 @@ def _fit_one(tape: Tape, table: Table, work: _Work, constants: Floats) -> None:
             break
         misfits[number] = math.inf
         _starting_point(number, sizes, at)
-        reached = _descend(tape, table, sample, work, at, trial)
-        if reached < best - _CONVERGED * reached:
+        reached = _descend(tape, table, sample, work, at, trial, _ROUGH)
+        if reached < best - _ROUGH * reached:
             best = reached
             copy(at, constants)
-    if rows > sample and best < math.inf:
-        _descend(tape, table, rows, work, constants, trial)
+    if best < math.inf:
+        _descend(tape, table, rows, work, constants, trial, _FINE)
 
 
 @helper(_nrt=False)

@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import DiscoverError, unknown
-from .functions import DERIVATIVE_ORDERS, OPERATORS, Op, Token, derivative_name
+from .functions import (
+    DERIVATIVE_ORDERS,
+    MAX_DERIVATIVE_ORDER,
+    OPERATORS,
+    Op,
+    Token,
+    derivative_name,
+)
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -40,6 +47,14 @@ class Variables:
         tokens += [Token(name, Op.COORDINATE, index=i) for i, name in enumerate(self.axes)]
         tokens += [Token(name, Op.FIELD, index=i) for i, name in enumerate(self.fields)]
         return {token.name: token for token in tokens}
+
+    def derivative_tokens(self, orders: Sequence[int]) -> list[str]:
+        """The unary tokens, outermost first, of a derivative with these orders along the axes."""
+        return [
+            derivative_name(min(order - done, MAX_DERIVATIVE_ORDER), axis)
+            for axis, order in zip(self.axes, orders, strict=False)
+            for done in range(0, order, MAX_DERIVATIVE_ORDER)
+        ]
 
     def token(self, name: str) -> Token:
         if isinstance(name, str):

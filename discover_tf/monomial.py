@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from .functions import ADDITIVE, MAX_DERIVATIVE_ORDER, OPERATORS, Op, Token, derivative_name
+from .functions import ADDITIVE, OPERATORS, Op, Token
 from .library import Variables
 from .program import Program
 
@@ -85,12 +85,7 @@ def to_program(monomial: Monomial, variables: Variables) -> Program:
 def _atom_names(atom: Atom, variables: Variables) -> list[str]:
     if atom.kind != FIELD:
         return list(atom.names) or [variables.axes[atom.number]]
-    steps = [
-        derivative_name(min(order - done, MAX_DERIVATIVE_ORDER), axis)
-        for axis, order in zip(variables.axes, atom.orders, strict=True)
-        for done in range(0, order, MAX_DERIVATIVE_ORDER)
-    ]
-    return [*steps, variables.fields[atom.number]]
+    return [*variables.derivative_tokens(atom.orders), variables.fields[atom.number]]
 
 
 def sum_of(terms: Iterable[Program]) -> Program:

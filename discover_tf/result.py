@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .config import DiscoverConfig
 from .equation import Equation
 from .errors import DiscoverError
+from .preview import Preview
 from .program import Program
 
 if TYPE_CHECKING:
@@ -47,24 +48,6 @@ class Entry:
         """The fitted outer coefficient, if there is a single one."""
         parts = self.equation.parts
         return parts[0][0] if len(parts) == 1 else None
-
-
-@dataclass(frozen=True, eq=False)
-class Preview:
-    """A thinned copy of the data and of the fit, from which a report is drawn.
-
-    On a grid the arrays have one axis per entry of `coords`, time last, and NaN at points left out.
-    For a table `coords` is empty, `field` is None and the arrays have one entry per row.
-    """
-
-    coords: dict[str, NDArray[np.float64]]
-    field_name: str
-    field: NDArray[np.float64] | None
-    observed: NDArray[np.float64]  # the left side
-    predicted: NDArray[np.float64]
-    # Root mean square of each of `equation.terms`, coefficient included, over that of `observed`.
-    contributions: tuple[float, ...]
-    units: dict[str, str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

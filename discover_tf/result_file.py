@@ -16,8 +16,9 @@ from .config import DiscoverConfig
 from .equation import Equation
 from .errors import DiscoverError
 from .library import Variables
+from .preview import Preview
 from .program import MAX_PROGRAM_LENGTH, Program
-from .result import Entry, Preview, Result
+from .result import Entry, Result
 
 FORMAT, VERSION = "discover_tf.result", 1
 MAX_BYTES = 256 * 2**20

@@ -44,9 +44,8 @@ def main() -> None:
         ]
         usual = statistics.mode(f"`{r.equation}` | {r.reward:.5f}" for r in found) if found else "|"
         arrival, typical = statistics.median(arrivals or [0]), statistics.median(seconds)
-        print(
-            f"| `{preset}` | {len(found)} of {args.seeds} | {arrival:.0f} | {typical:.2f} | {usual} |"
-        )
+        figures = f"{len(found)} of {args.seeds} | {arrival:.0f} | {typical:.2f}"
+        print(f"| `{preset}` | {figures} | {usual} |", flush=True)
     print("", *misses, sep="\n")
 
 

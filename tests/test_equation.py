@@ -26,6 +26,7 @@ def equation(*parts):
         ([(0.1 + 0.2, "u"), (-0.3, "mul u div x x")], "0"),
         ([(4.1e-5, "diff_x sin u")], "4.1e-05 u_x cos(u)"),
         ([(1, "exp mul -0.123456 u")], "1 exp(-0.1235 u)"),
+        ([(-6, "inv sub -1 mul 2.5 u")], "2.4/(u + 0.4)"),
         ([(1, "diff_x abs u")], "1 u_x sign(u)"),
     ],
 )

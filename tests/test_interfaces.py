@@ -173,3 +173,23 @@ def test_scoring_needs_no_tensorflow_and_caches_kernels_outside_the_install(tmp_
 
 def test_help_imports_nothing_heavy():
     assert python("import sys, discover_tf.run; print('numpy' in sys.modules)") == "False\n"
+
+
+def test_a_file_is_fitted_saved_and_reported(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    data = heat()
+    np.savez("run.npz", **data.coords, **data.fields)
+    command = ["fit", "run.npz", "--generations", "2", "--forbid", "u,u_x", "--save", "run.json"]
+    assert main(command) == 0
+    assert capsys.readouterr().out.startswith("u_t = 0.1 u_xx\n")
+    assert main(command) == 2
+    assert "add --force" in capsys.readouterr().err
+    assert main(["report", "run.json", "--data", "run.npz", "--periodic"]) == 0
+    assert {"report.html", "simulation.png"} < {path.name for path in Path("run_report").iterdir()}
+
+
+def test_the_json_of_no_equation(tmp_path, capsys):
+    np.savez(tmp_path / "still.npz", x=X, t=T, u=U**0)
+    assert main(["fit", str(tmp_path / "still.npz"), "--json"]) == 0
+    answer = json.loads(capsys.readouterr().out)
+    assert (answer["equation"], answer["rhs"], answer["verdict"]) == (None, None, "none")

@@ -19,7 +19,7 @@ from matplotlib.text import Text
 from test_simulate import HEAT, T, X, grid, known
 
 import discover_tf as kd
-from discover_tf.equation import latex_name
+from discover_tf.equation.printing import latex_name
 from discover_tf.library import Variables
 from discover_tf.plotter import VizEngine, charts, formula, maps
 from discover_tf.plotter.sections import Picture, sections

@@ -2,6 +2,7 @@ import dataclasses
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -68,3 +69,13 @@ def test_a_notebook_shows_the_equation_and_a_ranked_table(result):
 def test_the_stability_vote_picks_the_answer(result):
     assert sum(votes for _, votes in result.stability_votes) == 100
     assert result.best == max(result.stability_votes, key=lambda pair: pair[1])[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "equation", "rivals"),
+    [("grid_v1", "u_t = -0.1 u", 2), ("table_v1", "y = 2/(a + 0.5)", 0)],
+)
+def test_files_of_released_versions_open(name, equation, rivals):
+    result = kd.Result.load(Path(__file__).parent / f"stored/{name}.json")
+    assert (str(result.equation), len(result.rivals), len(result.history)) == (equation, rivals, 2)
+    np.testing.assert_allclose(result.preview.predicted, result.preview.observed, atol=1e-9)

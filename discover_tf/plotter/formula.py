@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.mathtext import MathTextParser
 
-from ..equation import SIGNIFICANT_DIGITS, Equation, latex_name
+from ..equation import Equation
+from ..equation.printing import latex_name, number_text
 from ..functions import Op, Token
 from .style import BLUE, DPI, GREY, HALF_WIDTH, INK, ORANGE, WIDTH, annotate, canvas
 
@@ -95,11 +96,11 @@ def tree_figure(equation: Equation) -> Figure:
     """The terms as the search wrote them, each under its coefficient."""
 
     def node(token: Token, children: list[_Node]) -> _Node:
-        name = f"{token.value:.{SIGNIFICANT_DIGITS}g}" if token.op == Op.NUMBER else token.name
+        name = number_text(token.value) if token.op == Op.NUMBER else token.name
         return _Node(_SIGNS.get(token.op, name), children)
 
     terms = [
-        _Node(f"{weight:.{SIGNIFICANT_DIGITS}g} {TIMES}", [program.fold(node)])
+        _Node(f"{number_text(weight)} {TIMES}", [program.fold(node)])
         for weight, program in equation.parts
     ]
     root = terms[0] if len(terms) == 1 else _Node("+" if terms else "0", terms)

@@ -141,7 +141,7 @@ def _simulation(result: Result, run: "PDEDataset", seconds: float) -> Items:
     axes = result.best.equation.variables.axes
     times, order = run.coords[axes[-1]], [list(run.coords).index(axis) for axis in axes]
     if simulation.status == "timed out":
-        yield f"This report allowed {seconds:g} s, set by simulation_seconds= or --simulation-seconds."
+        yield f"The limit was {seconds:g} s; see simulation_seconds= or --simulation-seconds."
     first = next(iter(simulation.fields.values())).transpose(order)
     reached = np.flatnonzero(np.isfinite(first.reshape(-1, len(times))[0]))
     if simulation.status == "blew up" or len(reached) < 2:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..equation import Equation
 from ..execute.linear import Floats
+from ..preview import Preview
 from ..program import Program
-from ..result import Preview
 from .constants import fair_order
 from .pde.dataset import PDEDataset
 from .pde.terms import TermSpace

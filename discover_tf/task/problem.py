@@ -8,7 +8,7 @@ from ..config import DiscoverConfig
 from ..equation import Equation
 from ..errors import DiscoverError
 from ..library import Library
-from ..result import Preview
+from ..preview import Preview
 from .pde.dataset import PDEDataset
 from .pde.grid import prepare
 from .pde.pde import PDETask

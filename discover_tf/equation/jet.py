@@ -1,0 +1,92 @@
+"""What a program means in SymPy."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import sympy
+
+from ..functions import GUARD_FLOOR, Op, Token
+from ..library import Variables
+from ..program import Program
+
+_SYMBOLIC: dict[Op, Callable[..., Any]] = {
+    Op.ADD: operator.add,
+    Op.SUB: operator.sub,
+    Op.MUL: operator.mul,
+    # Only a guard lets a valid term divide by something that is identically zero.
+    Op.DIV: lambda a, b: a / (GUARD_FLOOR if b == 0 else b),
+    Op.N2: lambda a: a**2,
+    Op.N3: lambda a: a**3,
+    Op.N4: lambda a: a**4,
+    Op.N5: lambda a: a**5,
+    Op.NEG: operator.neg,
+    Op.ABS: sympy.Abs,
+    Op.INV: lambda a: 1 / a,
+    Op.SQRT: sympy.sqrt,
+    Op.EXP: sympy.exp,
+    Op.EXPNEG: lambda a: sympy.exp(-a),
+    Op.LOG: lambda a: sympy.log(GUARD_FLOOR if a == 0 else a),
+    Op.LOGABS: lambda a: sympy.log(GUARD_FLOOR if a == 0 else abs(a)),
+    Op.SIN: sympy.sin,
+    Op.COS: sympy.cos,
+    Op.TAN: sympy.tan,
+    Op.TANH: sympy.tanh,
+    Op.SIGMOID: lambda a: 1 / (1 + sympy.exp(-a)),
+}
+
+
+class Jet:
+    """Fields and their derivatives as plain symbols, with the chain rule over them."""
+
+    def __init__(self, variables: Variables) -> None:
+        self._variables = variables
+        self.orders: dict[sympy.Symbol, tuple[str, tuple[int, ...]]] = {}
+
+    def expression(self, program: Program) -> sympy.Expr:
+        # Real symbols keep the derivative of abs simple; users get plain ones.
+        real = program.fold(self._apply)
+        return real.xreplace({symbol: sympy.Symbol(symbol.name) for symbol in real.free_symbols})
+
+    def order(self, name: str) -> int:
+        return sum(self.orders.get(sympy.Symbol(name, real=True), ("", ()))[1])
+
+    def program(self, name: str) -> Program:
+        field, orders = self.orders.get(sympy.Symbol(name, real=True), (name, ()))
+        return Program.of(self._variables, [*self._variables.derivative_tokens(orders), field])
+
+    def _symbol(self, field: str, orders: tuple[int, ...]) -> sympy.Symbol:
+        suffix = "".join(axis * n for axis, n in zip(self._variables.axes, orders, strict=True))
+        symbol = sympy.Symbol(f"{field}_{suffix}" if suffix else field, real=True)
+        self.orders[symbol] = field, orders
+        return symbol
+
+    def _coordinate(self, axis: int) -> sympy.Symbol:
+        return sympy.Symbol(self._variables.axes[axis], real=True)
+
+    def _differentiate(self, expression: sympy.Expr, axis: int, times: int) -> sympy.Expr:
+        for _ in range(times):
+            total = expression.diff(self._coordinate(axis))
+            for symbol in expression.free_symbols & self.orders.keys():
+                field, orders = self.orders[symbol]
+                raised = tuple(n + (index == axis) for index, n in enumerate(orders))
+                total += expression.diff(symbol) * self._symbol(field, raised)
+            expression = total
+        return expression
+
+    def _apply(self, token: Token, children: list[sympy.Expr]) -> sympy.Expr:
+        variables = self._variables
+        if token.op == Op.FIELD:
+            return self._symbol(variables.fields[token.index], (0,) * len(variables.axes))
+        if token.op == Op.COORDINATE:
+            return self._coordinate(token.index)
+        if token.op == Op.NUMBER:
+            whole = token.value.is_integer()
+            return sympy.Integer(token.value) if whole else sympy.Float(token.value)
+        if token.op == Op.LAPLACIAN:
+            space = range(len(variables.space))
+            return sympy.Add(*(self._differentiate(children[0], axis, 2) for axis in space))
+        if token.op == Op.DERIVATIVE:
+            axis = token.index if token.arity == 1 else variables.axes.index(children[1].name)
+            return self._differentiate(children[0], axis, token.order)
+        return _SYMBOLIC[token.op](*children)
