@@ -146,7 +146,8 @@ def test_known_terms():
             "both required and forbidden",
         ),
         ({"required_terms": ["u"], "selection": "reward"}, "selection='front'"),
-        ({"selection": "front", "weak_form": False}, "needs weak_form"),
+        ({"selection": "front", "weak_form": False}, "with weak_form=False"),
+        ({"selection": "front", "magnitude_filter": True}, "with magnitude_filter"),
     ],
 )
 def test_term_rules_are_checked(options, words):

@@ -16,6 +16,11 @@ from discover_tf.task.task import Scores
 from discover_tf.train import Baseline, Search, select_elite
 
 SMALL = kd.DiscoverConfig.chafee_preset(n_iterations=12)
+ONE_CORE = """
+import os
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+"""
 
 
 def fit(config=SMALL, data=None, **fields):
@@ -63,21 +68,22 @@ def test_history_is_the_same_with_a_cold_warm_or_evicting_cache(weak_form):
     assert histories[0].equals(histories[2])
 
 
-def test_history_is_the_same_in_a_new_process_on_one_thread():
-    script = (
-        "import os; hasattr(os, 'sched_setaffinity') and "
-        "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import discover_tf as kd; "
-        "config = kd.DiscoverConfig.chafee_preset(n_iterations=12, weak_form=False); "
-        "data = kd.load_dataset('demo-chafee-infante'); "
-        "model = kd.Model(config=config, verbose=False).fit(data); "
-        "print(model.result_.history.to_csv(lineterminator='\\n'), end='')"
-    )
+@pytest.mark.parametrize(
+    "call",
+    [
+        "Model(config=kd.DiscoverConfig.chafee_preset(n_iterations=12, weak_form=False),"
+        "verbose=False).fit(kd.load_dataset('demo-chafee-infante'))",
+        "Model(generations=6, verbose=False).fit(kd.load_dataset('demo-burgers'))",
+        "Model(generations=6, verbose=False).fit(kd.TabularDataset([1, 2, 4, 7], [3, 1, 4, 9]))",
+    ],
+)
+def test_history_is_the_same_in_a_new_process_on_one_core(call):
+    script = f"import discover_tf as kd; history = kd.{call}.result_.history.to_csv()"
     environment = os.environ | {"NUMBA_NUM_THREADS": "1", "PYTHONHASHSEED": "5"}
-    done = subprocess.run(
-        [sys.executable, "-c", script], env=environment, capture_output=True, text=True
-    )
-    assert done.stderr == ""
-    assert done.stdout == fit(weak_form=False).history.to_csv(lineterminator="\n")
+    command = [sys.executable, "-c", f"{ONE_CORE}\n{script}\nprint(history)"]
+    done, here = subprocess.run(command, env=environment, capture_output=True, text=True), {}
+    exec(script, here)
+    assert (done.stderr, done.stdout.strip()) == ("", here["history"].strip())
 
 
 def test_two_searches_share_a_process():

@@ -184,7 +184,7 @@ class DiscoverConfig(Settings):
     selection: Literal["front", "reward"] | None = setting(
         None,
         "`front`: weigh fit against size, and give a verdict. `reward`: take the highest reward. "
-        "None: `front` where the weak form is used, unless `stability_selection` is on.",
+        "None: `front` in the weak form, unless a validity rule or `stability_selection` is on.",
     )
     required_terms: tuple[str, ...] = setting((), "Terms that the answer must have, as `u*u_x`.")
     forbidden_terms: tuple[str, ...] = setting((), "Terms that it must not have.")

@@ -9,7 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..errors import DiscoverError
-from ..result import Preview, Result
+from ..preview import Preview
+from ..result import Result
 from . import charts, formula, maps
 from .style import with_unit
 

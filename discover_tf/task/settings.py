@@ -7,6 +7,7 @@ from ..config import DiscoverConfig, LibraryConfig, presets
 from ..errors import DiscoverError, unknown
 from ..functions import DERIVATIVE_ORDERS, Op, derivative_name
 from ..library import Variables
+from ..program import MAX_PROGRAM_LENGTH
 from .pde.dataset import PDEDataset
 from .regression.dataset import TabularDataset
 
@@ -19,10 +20,10 @@ def settle_grid(
 ) -> DiscoverConfig:
     published_name = runs[0].published_as if len(runs) == 1 else None
     config = _fill(config, presets.numerics(config.reference, published_name))
-    by_front = config.weak_form and not config.stability_selection
-    config = _fill(config, {"aggregator": True, "selection": "front" if by_front else "reward"})
-    if config.selection == "front" and not by_front:
-        raise DiscoverError("selection='front' needs weak_form on and stability_selection off")
+    obstacle = _obstacle_to_front(config)
+    config = _fill(config, {"aggregator": True, "selection": "reward" if obstacle else "front"})
+    if config.selection == "front" and obstacle:
+        raise DiscoverError(f"selection='front' cannot be used with {obstacle}")
     _check_term_rules(config)
     if not with_library:
         return config
@@ -53,11 +54,24 @@ def library_names(config: DiscoverConfig) -> list[str]:
     return [*(library.coord_vars or ()), *(library.state_vars or ()), *(library.operators or ())]
 
 
+def _obstacle_to_front(config: DiscoverConfig) -> str | None:
+    """The first setting that only a choice by reward can honour."""
+    obstacles = {
+        "weak_form=False": not config.weak_form,
+        "stability_selection": config.stability_selection,
+        "magnitude_filter": config.magnitude_filter,
+        "require_field": config.require_field,
+        "balance_axes": config.balance_axes,
+        "max_term_length": config.max_term_length != MAX_PROGRAM_LENGTH,
+    }
+    return next((name for name, applies in obstacles.items() if applies), None)
+
+
 def _check_term_rules(config: DiscoverConfig) -> None:
     usual = DiscoverConfig()
     for name in ("required_terms", "forbidden_terms", "max_terms"):
         if config.selection == "reward" and getattr(config, name) != getattr(usual, name):
-            raise DiscoverError(f"{name} needs a grid, weak_form on and selection='front'")
+            raise DiscoverError(f"{name} needs gridded data and selection='front'")
 
 
 def _fill(config: DiscoverConfig, values: Mapping[str, Any]) -> DiscoverConfig:
