@@ -95,7 +95,7 @@ def _by_front(bank: Bank, problem: Problem, search: Search) -> dict[str, Any]:
     proposals = {each.terms: each for pool in pools for each in bank.propose(pool)}
     if not proposals:
         return _by_reward(problem.task, search) | {"verdict": "none"}
-    return Judge(bank, problem.lhs).conclude(sorted(proposals.values()))
+    return Judge(bank, problem.lhs, set().union(*pools)).conclude(sorted(proposals.values()))
 
 
 def _by_reward(task: Task, search: Search) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class Genetics:
     def allows(self, monomial: Monomial) -> bool:
         return all(atom.kind == OPAQUE or atom in self._known for atom, _ in monomial)
 
-    def simplest(self, count: int, wanted: Callable[[Monomial], bool] = bool) -> list[Monomial]:
+    def simplest(self, count: int, wanted: Callable[[Monomial], bool]) -> list[Monomial]:
         """The constant and the `wanted` terms of lowest cost."""
         queue: list[tuple[float, Monomial]] = [(0.0, ())]
         seen = {queue[0][1]}

@@ -3,7 +3,7 @@
 Any program multiplies out into a few of these, so differently written programs meet in one term.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -52,6 +52,21 @@ def field_atom(variables: Variables, index: int) -> Atom:
 def is_polynomial(monomial: Monomial) -> bool:
     """In the fields and their derivatives, as most terms of physics are."""
     return all(atom.kind == FIELD and power > 0 for atom, power in monomial)
+
+
+def families(variables: Variables) -> list[Callable[[Monomial], bool]]:
+    """Kinds of term that are each tried together, simplest first: any, and two that are common."""
+
+    def is_linear(monomial: Monomial) -> bool:
+        """At most one field or derivative, times a polynomial's term in space."""
+        fields = [power for atom, power in monomial if atom.kind == FIELD]
+        return fields in ([], [1]) and all(
+            atom.kind == COORDINATE and atom.number < len(variables.space) and 0 < power <= 4
+            for atom, power in monomial
+            if atom.kind != FIELD
+        )
+
+    return [lambda _monomial: True, is_polynomial, is_linear]
 
 
 @lru_cache(maxsize=2**16)

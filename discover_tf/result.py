@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .task.task import Data
 
 # "unchecked": the answer is simply the highest reward, as in the reference codes.
-Verdict = Literal["settled", "ambiguous", "none", "unchecked"]
+Verdict = Literal["settled", "ambiguous", "approximate", "none", "unchecked"]
 
 NO_EQUATION = "No equation explains the data"
 
@@ -151,6 +151,12 @@ class Result:
     def remarks(self) -> list[str]:
         """What a reader must know beside the equation."""
         lines = [f"The data cannot tell it from {rival.equation}" for rival in self.rivals]
+        if self.verdict == "approximate":
+            lines.append(
+                "This may only approximate the law, as no term makes the fit sharply better. The "
+                "true terms may need fitted constants (library.constants), other operators or a "
+                "finer grid."
+            )
         if self.n_left_out:
             total = self.n_points + self.n_left_out
             lines.append(f"{self.n_left_out} of {total} points were left out for missing values.")

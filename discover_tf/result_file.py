@@ -52,7 +52,11 @@ def load(path: str | PathLike[str]) -> Result:
             raise ValueError(f"its format is version {document['version']!r}; upgrade discover_tf")
         return _decode(document)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        causes: dict[type, object] = {
+            KeyError: f"it lacks {error}",
+            json.JSONDecodeError: "it is not a saved result",
+        }
+        cause = causes.get(type(error), error)
         raise DiscoverError(f"cannot read {path}: {cause}") from None
 
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+DEVICE = "/CPU:0"
 _STDERR = 2
 
 
@@ -27,6 +28,9 @@ with _quiet_native_stderr():
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 
+    with tf.device(DEVICE):  # XLA announces itself once, at its first use
+        tf.function(lambda x: -x, jit_compile=True, autograph=False)(tf.constant(0.0))
+
 
 def write_rows(buffer: tf.Tensor, start: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     """`buffer` with `rows` written from row `start` on. XLA does this in place."""
@@ -42,4 +46,4 @@ def read_rows(buffer: tf.Tensor, start: tf.Tensor, count: int) -> tf.Tensor:
     return tf.ensure_shape(rows, shape)
 
 
-__all__ = ["read_rows", "tf", "write_rows"]
+__all__ = ["DEVICE", "read_rows", "tf", "write_rows"]

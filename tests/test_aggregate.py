@@ -57,5 +57,5 @@ def test_the_genetic_step_stays_within_the_library():
         < children
     )
     assert not terms("u_x/x", "v*u_x", "y", "u*u_xxy") & children
-    costs = [cost(term) for term in genetics.simplest(50)[1:]]
+    costs = [cost(term) for term in genetics.simplest(50, bool)[1:]]
     assert costs == sorted(costs)

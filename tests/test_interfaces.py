@@ -105,7 +105,10 @@ def test_every_named_set_loads(name):
 def test_fit_command_prints_json_and_no_tensorflow_noise():
     arguments = ["fit", "demo-burgers", "--json", "--seed", "1", "--set", "hall_of_fame=3"]
     done = subprocess.run(
-        [sys.executable, "-m", "discover_tf", *arguments], capture_output=True, text=True
+        [sys.executable, "-m", "discover_tf", *arguments],
+        env={name: value for name, value in os.environ.items() if not name.startswith("TF_")},
+        capture_output=True,
+        text=True,
     )
     answer = json.loads(done.stdout)
     assert answer["equation"] == "u_t = 0.1 u_xx - 1 u u_x"

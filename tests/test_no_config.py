@@ -246,3 +246,27 @@ def test_the_aggregators_finds_train_the_controller():
     assert on.batch_max_reward == off.batch_max_reward < 0.95 < on.best_reward
     assert on.n_elite > off.n_elite
     assert on.grad_norm != off.grad_norm
+
+
+def test_a_soliton_shows_the_law_beside_its_translation():
+    x, t = np.linspace(-15, 15, 256), np.linspace(0, 5, 100)
+    result = fit(grid(0.5 / np.cosh((x[:, None] + 3 - t) / 2) ** 2, x=x, t=t), generations=2)
+    assert_finds(result, {"u_x": -1}, verdict="ambiguous")
+    assert coefficients(result.rivals[0].equation) == pytest.approx(
+        {"u_xxx": -1, "u*u_x": -6}, 1e-4
+    )
+
+
+def test_a_series_that_imitates_a_missing_function_is_not_called_settled():
+    x, t = np.linspace(-2.5, 2.5, 60), np.linspace(0, 1, 50)
+    u = np.arcsinh(np.outer(np.sinh(x), np.exp(t)))  # u_t = tanh(u)
+    library = {"operators": ["add", "mul", "n2", "n3"], "coord_vars": []}
+    result = fit(grid(u, x=x, t=t), library=library, generations=3)
+    assert result.verdict == "approximate"
+    assert "may only approximate" in str(result)
+
+
+def test_time_stamps_make_no_rivals():
+    data = heat()
+    result = fit(grid(data.fields["u"], x=X, t=1.7e9 + 60.0 * np.arange(100)), generations=2)
+    assert_finds(result, {"u_xx": 0.1 * 5 / 99 / 60})

@@ -86,7 +86,7 @@ def test_a_saved_result_is_enough(result, tmp_path):
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "pass dataset=" in page
+    assert "dataset= or --data" in page
     assert "No search was needed" in page
     assert {path.stem for path in tmp_path.glob("*.png")} == ON_A_GRID
 

@@ -7,12 +7,12 @@ import numpy as np
 from ..functions import Op, Token
 from ..ga_utils import Genetics
 from ..library import Library
-from ..monomial import Monomial, expand, is_polynomial, sum_of, to_program
+from ..monomial import Monomial, expand, families, sum_of, to_program
 from ..program import Program
 from ..task.pde.terms import TermSpace
 from .bank import Bank, Proposal, in_order, leaders
 
-_FOUNDERS = 200  # the simplest terms, and half as many polynomial ones, stay in the bank
+_FOUNDERS = 130  # the simplest terms of each family stay in the bank
 _NEWCOMERS = 200  # per round from the controller, and as many from the genetic step
 _SURVIVORS_PER_SIZE = 8
 _REMEMBERED = 100_000
@@ -27,8 +27,11 @@ class Aggregator:
         self._library = library
         self._bank = Bank(space)
         self._genetics = Genetics(library, space.config.max_diff_order)
-        self._founders = self._genetics.simplest(_FOUNDERS)
-        self._founders += self._genetics.simplest(_FOUNDERS // 2, is_polynomial)
+        self._founders = [
+            t
+            for kind in families(space.variables)
+            for t in self._genetics.simplest(_FOUNDERS, kind)
+        ]
         self._tried = set(self._founders)
         self._waiting: set[Monomial] = set()
         self._next_round = 0
@@ -68,11 +71,14 @@ class Aggregator:
         return in_order(filter(self._genetics.allows, terms - self._tried))
 
     def _offspring(self, rng: np.random.Generator) -> list[Monomial]:
-        """Half are the simplest children of the leading terms, half are drawn from the rest."""
+        """Children of the leading terms: half are the simplest new ones, half are drawn."""
         parents = in_order(term for each in leaders(self.proposals, 1) for term in each.terms)
-        children, half = self._untried(self._genetics.offspring(parents)), _NEWCOMERS // 2
-        drawn = half + rng.permutation(max(len(children) - half, 0))[:half]
-        return children[:half] + [children[at] for at in drawn]
+        children, half = self._genetics.offspring(parents), _NEWCOMERS // 2
+        # A term that failed beside other partners gets another chance in the drawn half.
+        drawn = in_order(children.difference(self.terms))
+        return self._untried(children)[:half] + [
+            drawn[i] for i in rng.permutation(len(drawn))[:half]
+        ]
 
     def _spell(self, proposal: Proposal) -> tuple[int, ...]:
         """A proposal as the controller would write it; empty if it cannot."""

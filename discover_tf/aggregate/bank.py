@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import DiscoverError
 from ..execute.linear import Floats
-from ..monomial import Monomial, cost, is_polynomial, to_program
+from ..monomial import Monomial, cost, families, to_program
 from ..task.pde.terms import TermSpace
 from ..term_text import read_term
 from .criterion import badness, price
@@ -62,9 +62,12 @@ class Bank:
         columns = np.vstack([vectors, self.target])
         columns /= np.linalg.norm(columns, axis=1, keepdims=True)
         prices = np.array([price(term) for term in terms])
-        n_required, everything = len(self.required), range(len(terms))
-        polynomial = [at for at in everything if at < n_required or is_polynomial(terms[at])]
-        pools = [kind[: n_required + n] for kind in (everything, polynomial) for n in _POOL_SIZES]
+        n_required = len(self.required)
+        kinds = [
+            [at for at, term in enumerate(terms) if at < n_required or belongs(term)]
+            for belongs in families(self.space.variables)
+        ]
+        pools = [kind[: n_required + n] for kind in kinds for n in _POOL_SIZES]
         found = best_subsets(columns @ columns.T, prices, pools, n_required, self.most_terms)
         residuals = np.array(list(found.values()))
         scores = badness(residuals, np.array([prices[list(subset)].sum() for subset in found]))

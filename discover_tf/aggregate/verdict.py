@@ -1,148 +1,107 @@
 """Choosing the answer from the front of fit against size, and saying how far to trust it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..equation import Equation
-from ..execute.linear import Floats
-from ..monomial import OPAQUE, Monomial, cost, sum_of, to_program
-from ..result import Entry
-from ..stridge import solve_precisely
-from ..task.task import reward, spread_ratio
+from ..monomial import COORDINATE, OPAQUE, Atom, Monomial, cost, is_polynomial
+from ..result import Entry, Verdict
 from .bank import Bank, Proposal, leaders
-from .criterion import EXACT, badness, price
-from .truncation import Truncation
+from .criterion import EXACT
+from .finalist import Finalist, Fitter
 
 _FINALISTS_PER_SIZE = 4
-_LARGEST_TRUNCATION = 0.02  # a larger residual is not put down to discretisation
-# An equation explains the data if it leaves a tenth of the left side, or little more than noise.
-_EXPLAINED, _NOISE_MARGIN, _HOPELESS = 0.1, 2.0, 0.7
+# An equation explains the data if it leaves a tenth of the left side, or no more than noise.
+_EXPLAINED, _HOPELESS = 0.1, 0.7
+_KNEE = 10  # a law's last term gains this many times more than a further one
 _RIVAL_EXTRA_COST, _MOST_RIVALS = 2.0, 5
-_WINDOW_OVERLAP = 2  # windows per independent stretch of each axis
-
-
-@dataclass(frozen=True)
-class _Finalist:
-    terms: tuple[Monomial, ...]
-    weights: Floats
-    plain_weights: Floats  # without allowing for truncation error
-    residual: float  # what is left with that allowance
-
-    @property
-    def badness(self) -> float:
-        return float(badness(np.array(self.residual**2), np.array(sum(map(price, self.terms)))))
+_WAVE_LAW_TERMS, _WAVE_LAW_COST = 3, 7.0
+_FLAT = 0.01  # a coordinate that varies by less than this share of itself is nearly a constant
 
 
 class Judge:
-    def __init__(self, bank: Bank, lhs: str) -> None:
-        self._bank, self._lhs = bank, lhs
-        self._truncation = Truncation(bank)
-        # Windows that alternate in sign see noise as the true ones do, and no smooth signal.
-        rough = bank.space.target_through(0, lambda w: w * (-1) ** np.arange(w.shape[-1]))
-        self._noise = float(np.linalg.norm(rough) / np.linalg.norm(bank.target))
+    def __init__(self, bank: Bank, lhs: str, terms: Iterable[Monomial] = ()) -> None:
+        """`terms` are all those that the proposals were chosen from."""
+        self._bank, self._fitter, self._terms = bank, Fitter(bank, lhs), set(terms)
 
     def conclude(self, proposals: Sequence[Proposal]) -> dict[str, Any]:
-        """The fields of a result that state the answer."""
-        finalists = [self._refit(each.terms) for each in self._shortlist(proposals)]
+        """The fields of a result that state the answer. `proposals` has the best first."""
+        # Allowing for truncation only removes terms, so two more than the best so far are enough.
+        near = (each for each in proposals if len(each.terms) <= len(proposals[0].terms) + 2)
+        finalists = [self._fitter.fit(each.terms) for each in leaders(near, _FINALISTS_PER_SIZE)]
         finalists.sort(key=lambda each: each.badness)
-        best = finalists[0]
-        answer = self._entry(best)
-        allowed = min(max(_EXPLAINED, _NOISE_MARGIN * self._noise), _HOPELESS)
-        explains = (
-            best.residual < allowed
-            or len(best.terms) == len(self._bank.required) == self._bank.most_terms
-        )
-        rivals = self._rivals(best, proposals) if explains else []
+        best, verdict = finalists[0], self._verdict(finalists)
+        rivals = self._rivals(best, proposals) if verdict == "settled" else []
         return {
-            "best": answer,
-            "verdict": "none" if not explains else "ambiguous" if rivals else "settled",
+            "best": self._fitter.entry(best),
+            "verdict": "ambiguous" if rivals else verdict,
             "front": self._front(finalists),
-            "rivals": tuple(map(self._entry, rivals)),
-            "uncertainties": self._uncertainties(best, answer.equation),
+            "rivals": tuple(map(self._fitter.entry, rivals)),
+            "uncertainties": self._fitter.uncertainties(best),
         }
 
-    def _shortlist(self, proposals: Sequence[Proposal]) -> Iterable[Proposal]:
-        """Up to two terms past the best so far: allowing for truncation only removes terms."""
-        largest = len(proposals[0].terms) + 2
-        return leaders((p for p in proposals if len(p.terms) <= largest), _FINALISTS_PER_SIZE)
+    def _verdict(self, finalists: Sequence[Finalist]) -> Verdict:
+        best, size = finalists[0], len(finalists[0].terms)
+        if best.residual > min(max(_EXPLAINED, self._fitter.noise), _HOPELESS):
+            return "approximate" if len(self._bank.required) == self._bank.most_terms else "none"
 
-    def _refit(self, terms: tuple[Monomial, ...]) -> _Finalist:
-        weights, squared = solve_precisely(self._design(terms))
-        residual = squared**0.5
-        if EXACT < residual < _LARGEST_TRUNCATION:
-            corrected, left = self._truncation.refit(terms, weights)
-            if left < residual / 2:
-                return _Finalist(terms, corrected, weights, left)
-        return _Finalist(terms, weights, weights, residual)
+        def reached(most_terms: int) -> float:
+            residuals = (each.residual for each in finalists if len(each.terms) <= most_terms)
+            return max(min(residuals, default=1.0), EXACT)
 
-    def _design(self, terms: Sequence[Monomial]) -> Floats:
-        return np.column_stack([*self._bank.vectors(terms), self._bank.target])
+        # A law stands at a knee of the front. A series that imitates one gains steadily.
+        gain, next_gain = reached(size - 1) / reached(size), reached(size) / reached(size + 1)
+        is_law = gain > _KNEE * next_gain or not self._fitter.systematic(best)
+        return "settled" if is_law else "approximate"
 
-    def _front(self, finalists: Sequence[_Finalist]) -> tuple[Entry, ...]:
+    def _front(self, finalists: Sequence[Finalist]) -> tuple[Entry, ...]:
         by_size = {len(each.terms): each for each in reversed(finalists)}
         front: list[Entry] = []
         for _, finalist in sorted(by_size.items()):
-            entry = self._entry(finalist)
-            if (
-                finalist is finalists[0]
-                or not front
-                or entry.nmse < 0.9 * front[-1].nmse > EXACT**2
-            ):
+            entry = self._fitter.entry(finalist)
+            improves = not front or (
+                front[-1].nmse > EXACT**2 and entry.nmse < 0.9 * front[-1].nmse
+            )
+            if improves or finalist is finalists[0]:
                 front.append(entry)
         return tuple(front)
 
-    def _rivals(self, best: _Finalist, proposals: Sequence[Proposal]) -> list[_Finalist]:
-        """Equations about as simple as the answer whose misfit its own errors could account for."""
-        plain = solve_precisely(self._design(best.terms))[1]
-        tolerated = 1.15 * plain + 3 * self._systematic(plain) + EXACT**2
-        dearest = sum(map(cost, best.terms)) + _RIVAL_EXTRA_COST
-        functions = _functions(best.terms)
+    def _rivals(self, best: Finalist, proposals: Sequence[Proposal]) -> list[Finalist]:
+        """Other equations whose misfit the answer's own errors could account for."""
+        tolerated = 1.15 * best.plain_residual**2 + 3 * self._fitter.systematic(best) + EXACT**2
+        dearest, own = _cost(best.terms) + _RIVAL_EXTRA_COST, self._near_trivial(best.terms)
         close = [
             each.terms
             for each in proposals
             if each.residual**2 <= tolerated
             and len(each.terms) <= len(best.terms)
             and set(each.terms) != set(best.terms)
-            and sum(map(cost, each.terms)) <= dearest
-            and _functions(each.terms) <= functions  # sin(u) is always a rival of a small u
+            and _cost(each.terms) <= dearest
+            and self._near_trivial(each.terms) <= own
         ]
-        rivals = [self._refit(terms) for terms in close[: 2 * _MOST_RIVALS]]
-        return [r for r in rivals if r.residual <= max(3 * best.residual, EXACT)][:_MOST_RIVALS]
+        rivals = map(self._fitter.fit, close[: 2 * _MOST_RIVALS])
+        close_enough = [each for each in rivals if each.residual <= max(3 * best.residual, EXACT)]
+        return close_enough[:_MOST_RIVALS] or self._wave_laws(best, tolerated)
 
-    def _systematic(self, squared_residual: float) -> float:
-        """The part that noise does not account for."""
-        return max(squared_residual - (_NOISE_MARGIN * self._noise) ** 2, 0)
+    def _wave_laws(self, best: Finalist, tolerated: float) -> list[Finalist]:
+        """A soliton or a front obeys a one-term equation as well as the nonlinear law behind it."""
+        if len(best.terms) > 1 or self._bank.required:
+            return []
+        terms = set(filter(is_polynomial, self._terms)) - set(best.terms)
+        exact = (p for p in self._bank.propose(terms) if p.residual**2 <= max(tolerated, 1e-10))
+        law = min((each.terms for each in exact), key=_cost, default=())
+        is_nonlinear = any(sum(power for _, power in term) > 1 for term in law)
+        is_short = len(law) <= _WAVE_LAW_TERMS and _cost(law) <= _WAVE_LAW_COST
+        return [self._fitter.fit(law)] if is_nonlinear and is_short else []
 
-    def _entry(self, finalist: _Finalist) -> Entry:
-        space, target = self._bank.space, self._bank.target
-        programs = [to_program(term, space.variables) for term in finalist.terms]
-        errors = self._design(finalist.terms) @ np.append(-finalist.weights, 1)
-        nmse = (np.linalg.norm(errors) / np.linalg.norm(target)) ** 2 * spread_ratio(target)
-        score = reward(nmse, np.array(len(programs)), space.config.reward_alpha)
-        parts = tuple(zip(finalist.weights.tolist(), programs, strict=True))
-        equation = Equation(self._lhs, parts, space.variables)
-        return Entry(equation, sum_of(programs), float(score), float(nmse), len(programs))
-
-    def _uncertainties(self, best: _Finalist, equation: Equation) -> tuple[float, ...]:
-        """Noise averages out over the windows; the rest of the misfit and truncation do not."""
-        design = self._design(best.terms)
-        lengths = np.linalg.norm(design, axis=0)
-        rows = np.count_nonzero(design[:, -1]) / _WINDOW_OVERLAP ** len(equation.variables.axes)
-        spread = np.linalg.norm(np.linalg.pinv(design[:, :-1] / lengths[:-1]), axis=1)
-        plain = solve_precisely(design)[1]
-        variance = plain / max(rows - len(best.terms), 1) + self._systematic(plain)
-        standard = spread * variance**0.5 * lengths[-1] / lengths[:-1]
-        errors = np.hypot(standard, best.weights - best.plain_weights)
-        totals = dict.fromkeys(equation.terms, 0.0)
-        for error, (_, program) in zip(errors, equation.parts, strict=True):
-            for term, factor in Equation("", ((1.0, program),), equation.variables).terms.items():
-                if term in totals:
-                    totals[term] = float(np.hypot(totals[term], error * factor))
-        return tuple(totals.values())
+    def _near_trivial(self, terms: Iterable[Monomial]) -> set[Atom]:
+        """Factors that make a rival of anything: sin(u) for a small u, or t for time stamps."""
+        axes = self._bank.space.runs[0].axes
+        flat = [np.ptp(axis.values) < _FLAT * np.abs(axis.values).max() for axis in axes]
+        atoms = (atom for term in terms for atom, _ in term)
+        return {a for a in atoms if a.kind == OPAQUE or (a.kind == COORDINATE and flat[a.number])}
 
 
-def _functions(terms: Iterable[Monomial]) -> set[tuple[str, ...]]:
-    return {atom.names for term in terms for atom, _ in term if atom.kind == OPAQUE}
+def _cost(terms: Iterable[Monomial]) -> float:
+    return sum(map(cost, terms))

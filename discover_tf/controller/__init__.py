@@ -13,14 +13,13 @@ from ..config import DiscoverConfig
 from ..library import Library
 from ..prior import JointPrior, make_priors
 from ..program import Batch
-from ..tf_runtime import tf
+from ..tf_runtime import DEVICE, tf
 from ..tf_state_manager import StateManager
 from .learner import Learner
 from .network import Network
 from .sampler import Sampler, unpack
 
 _FEWEST_LEARNER_LANES = 16
-_DEVICE = "/CPU:0"
 
 
 class Update(NamedTuple):
@@ -72,7 +71,7 @@ class Controller:
 
     def sample(self, seed: int) -> tuple[Batch, int]:
         """A batch, and how many of its draws were left with no legal token."""
-        with tf.device(_DEVICE):
+        with tf.device(DEVICE):
             stream, steps = self._sample(self.weights, np.array(seed, np.int64))
         return unpack(np.asarray(stream)[: int(steps)])
 
@@ -102,7 +101,7 @@ class Controller:
         padded_weights = np.zeros((2, lanes), np.float32)
         padded_weights[:, : len(programs)] = loss_weights
         rates = [config.learning_rate, config.entropy_gamma, self._steps_taken + 1]
-        with tf.device(_DEVICE):
+        with tf.device(DEVICE):
             return self._learn(
                 self._parameters, gradient, tokens, padded_weights, np.array(rates, np.float32)
             )

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..config import DiscoverConfig, LibraryConfig, presets
 from ..errors import DiscoverError, unknown
 from ..functions import DERIVATIVE_ORDERS, Op, derivative_name
@@ -30,7 +32,8 @@ def settle_grid(
     *space, time = runs[0].variables.axes
     derivatives = [derivative_name(order, axis) for axis in space for order in DERIVATIVE_ORDERS]
     derivatives += [derivative_name(n, time) for n in range(1, runs[0].parse_left_side(lhs)[2])]
-    operators = [*_POINTWISE_OPERATORS, *derivatives]
+    is_positive = (all(np.fmin.reduce(r.fields[f], None) > 0 for r in runs) for f in runs[0].fields)
+    operators = [*_POINTWISE_OPERATORS, *["log", "sqrt"] * any(is_positive), *derivatives]
     return config.replace(library=_spell_out(config.library, runs[0].variables, operators))
 
 

@@ -50,6 +50,7 @@ class Scheme:
     fewest_points: int
     rules: Mapping[int, Rule] = field(default_factory=dict)  # none: computed for the actual points
     composed: Mapping[int, tuple[int, int]] = field(default_factory=dict)
+    accuracy: int = _ACCURACY  # of computed stencils
     step_index: int = 0  # which gap is taken as the step
     tokens_choose_wrapping: bool = False
 
@@ -65,7 +66,7 @@ class Scheme:
                 f"every axis needs at least {self.fewest_points}"
             )
         if not self.rules:
-            return _fitted(axis, order, wrapped and axis.period is not None)
+            return _fitted(axis, order, wrapped and axis.period is not None, self.accuracy)
         if not axis.is_even:
             raise DiscoverError(
                 f"axis {axis.name!r} is unevenly spaced, which only stencils='sixth-order' allows"
@@ -102,6 +103,9 @@ SCHEMES = {
 }
 
 
+CRUDER = Scheme(fewest_points=_WIDEST, accuracy=_ACCURACY - 2)  # to gauge the stencils' own error
+
+
 def _from_rule(rule: Rule, n: int, step: float, order: int, wrapped: bool) -> Stencil:
     taps = max(len(row) for row in (rule.interior, *rule.edges))
     offsets, weights = np.zeros((taps, n), np.int64), np.zeros((taps, n))
@@ -121,12 +125,12 @@ def _from_rule(rule: Rule, n: int, step: float, order: int, wrapped: bool) -> St
     )
 
 
-def _fitted(axis: Axis, order: int, wrapped: bool) -> Stencil:
+def _fitted(axis: Axis, order: int, wrapped: bool, accuracy: int) -> Stencil:
     """Differentiate the polynomial through the nearest points, wherever they lie."""
     values, n = axis.values, len(axis.values)
     step = float(values[-1] - values[0]) / (n - 1)
-    margin = (order + _ACCURACY - 1) // 2
-    central, one_sided = 2 * margin + 1, order + _ACCURACY
+    margin = (order + accuracy - 1) // 2
+    central, one_sided = 2 * margin + 1, order + accuracy
     index = np.arange(n)
     at_edge = np.zeros(n, bool) if wrapped else (index < margin) | (index >= n - margin)
     points = np.tile(index, (max(central, one_sided), 1))

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from ...config import Crop, DiscoverConfig
 from ...errors import DiscoverError, unknown
 from ...execute.forest import stencil_number
-from ...execute.linear import Floats
+from ...execute.linear import Floats, Stencils
 from ...execute.pointwise import GUARDS
 from ...execute.tiles import Grid
 from ...functions import DERIVATIVE_ORDERS
 from .dataset import PDEDataset
-from .finite_diff import SCHEMES, Axis, pack, time_derivative
+from .finite_diff import SCHEMES, Axis, Scheme, pack, time_derivative
 from .holes import leave_out_near_holes
 from .weak_form import make_windows
 
@@ -79,15 +79,7 @@ def prepare(dataset: PDEDataset, lhs: str, config: DiscoverConfig) -> Run:
     kept = tuple(used[name][1] for name in dataset.coords)
     *space, time = axes = [axis for axis, _ in used.values()]
     sizes, strides = [len(axis.values) for axis in space], _strides(axes)
-    stencils = pack(
-        {
-            stencil_number(index, degree, wrapped): (scheme.stencil(axis, degree, wrapped), stride)
-            for index, (axis, stride) in enumerate(zip(space, strides, strict=False))
-            for degree in DERIVATIVE_ORDERS
-            if degree not in scheme.composed
-            for wrapped in (False, True)
-        }
-    )
+    stencils = space_stencils(scheme, axes)
 
     target_field, _, time_order = dataset.parse_left_side(lhs)
     n_fields = len(dataset.fields)
@@ -114,6 +106,18 @@ def prepare(dataset: PDEDataset, lhs: str, config: DiscoverConfig) -> Run:
         has_holes,
     )
     return Run(grid, axes)
+
+
+def space_stencils(scheme: Scheme, axes: Sequence[Axis]) -> Stencils:
+    return pack(
+        {
+            stencil_number(index, order, wrapped): (scheme.stencil(axis, order, wrapped), stride)
+            for index, (axis, stride) in enumerate(zip(axes[:-1], _strides(axes), strict=False))
+            for order in DERIVATIVE_ORDERS
+            if order not in scheme.composed
+            for wrapped in (False, True)
+        }
+    )
 
 
 def _strides(axes: Sequence[Axis]) -> list[int]:

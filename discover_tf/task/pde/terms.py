@@ -12,8 +12,8 @@ from ...execute.linear import Floats
 from ...functions import Op, Token
 from ...library import Variables
 from ...program import MAX_PROGRAM_LENGTH, Batch, Program
-from .finite_diff import SCHEMES
-from .grid import Run
+from .finite_diff import CRUDER, SCHEMES
+from .grid import Run, space_stencils
 from .reduction import PairProducts, Reduction, StoredVectors
 
 
@@ -34,6 +34,16 @@ class TermSpace:
         if config == self.config and all(map(operator.is_, runs, self.runs)):
             return self
         return TermSpace(runs, self.variables, config)
+
+    def with_cruder_stencils(self) -> "TermSpace":
+        """With space derivatives two orders less accurate; the references' stencils stay."""
+        if SCHEMES[str(self.config.stencils)].rules:
+            return self
+        runs = [
+            run._replace(grid=run.grid._replace(stencils=space_stencils(CRUDER, run.axes)))
+            for run in self.runs
+        ]
+        return TermSpace(runs, self.variables, self.config)
 
     def grammar(self, tokens: Sequence[Token]) -> Grammar:
         config, scheme = self.config, SCHEMES[str(self.config.stencils)]

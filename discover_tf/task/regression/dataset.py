@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...errors import DiscoverError, unknown
@@ -76,7 +77,8 @@ def feature_matrix(X: Any) -> np.ndarray:
 
 
 def named_columns(X: Any, names: Sequence[str]) -> dict[str, np.ndarray]:
-    """The columns of new rows: a DataFrame's by name, an array's by position."""
+    """The columns of new rows: a DataFrame's or a dict's by name, an array's by position."""
+    X = pd.DataFrame(X) if isinstance(X, Mapping) else X
     labels = [label for label in getattr(X, "columns", ()) if isinstance(label, str)]
     for name in names if labels else ():
         if name not in labels:
