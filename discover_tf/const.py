@@ -11,16 +11,23 @@ from typing import NamedTuple
 import numpy as np
 
 from .execute.forest import Ints
-from .execute.jit import helper, kernel
+from .execute.jit import helper, kernel, plain
 from .execute.linear import Floats, copy, dot, fill
 from .execute.tape import ROWS_PER_TILE, Tape, backward, forward, make_tape, natural_sizes
+from .functions import Op
 
 _SAMPLE_ROWS = ROWS_PER_TILE  # starts are tried on the first rows, which should be a fair sample
 _STARTS_PER_CONSTANT = 10
 _DESCENTS = 3
 _MOST_STEPS = 40
-_ROUGH, _FINE = 1e-4, 1e-11  # a descent ends when a step promises a smaller relative gain
+_LONGEST_STEP = 10  # times a constant's magnitude plus its natural size
+_ROUGH, _FINE = 3e-4, 1e-11  # a descent ends when a step promises a smaller relative gain
 _RIDGE = 1e-13
+
+# Starts, as multiples of each constant's natural size: 1, and then a low-discrepancy sequence
+# that covers either sign and 1/30 to 30.
+_POSITIONS = (np.outer(np.arange(80), np.sqrt([2, 3, 5, 7, 11, 13, 17, 19])) + 0.75) % 1
+_FACTORS = np.copysign(900 ** (np.abs(2 * _POSITIONS - 1) - 0.5), _POSITIONS - 0.5)
 
 
 class Table(NamedTuple):
@@ -33,43 +40,46 @@ class Table(NamedTuple):
 class _Work(NamedTuple):
     values: Floats  # (nodes, rows in a tile)
     slopes: Floats
-    gram: Floats  # of the terms, then the derivatives by each constant, then the target
+    # Of the terms, the derivatives by each free constant, and the target. There are two, so that
+    # a step which fails leaves the last one whole.
+    grams: Floats
     factor: Floats
     solution: Floats
 
 
 @helper(_nrt=False)
-def _accumulate(tape: Tape, table: Table, rows: int, size: int, work: _Work, at: Floats) -> None:
-    """The Gram matrix of the first `size` columns and the target, with the constants `at`."""
-    n_terms, gram = len(tape.terms), work.gram
+def _misfit(tape: Tape, table: Table, rows: int, size: int, work: _Work, which: int) -> float:
+    """The relative squared residual. Gram matrix `which` gets `size` columns and the target.
+
+    If `rows` fit in a tile, the nodes that hold no free constant must be evaluated already.
+    """
+    n_terms, gram = len(tape.terms), work.grams[which]
     for i in range(size + 1):
-        fill(gram[i], 0.0)
+        fill(gram[i][: i + 1], 0.0)
     for start in range(0, rows, ROWS_PER_TILE):
-        count = min(ROWS_PER_TILE, rows - start)
-        forward(tape, table.columns, table.guards, at, start, count, work.values)
+        count, first = min(ROWS_PER_TILE, rows - start), start if rows > ROWS_PER_TILE else -1
+        forward(tape, table.columns, table.guards, first, count, work.values)
         if size > n_terms:
             backward(tape, count, work.values, work.slopes)
         target = table.target[start : start + count]
         for i in range(size):
             a = work.values[tape.terms[i]] if i < n_terms else work.slopes[tape.free[i - n_terms]]
-            for j in range(i + 1):
-                b = (
-                    work.values[tape.terms[j]]
-                    if j < n_terms
-                    else work.slopes[tape.free[j - n_terms]]
-                )
-                gram[i, j] += dot(a[:count], b)
+            for j in range(min(i + 1, n_terms)):
+                gram[i, j] += dot(a[:count], work.values[tape.terms[j]])
+            for j in range(n_terms, i + 1):
+                gram[i, j] += dot(a[:count], work.slopes[tape.free[j - n_terms]])
             gram[size, i] += dot(target, a)
         gram[size, size] += dot(target, target)
+    return _solve(work, gram, n_terms, size, n_terms, 0.0)
 
 
-@helper(_nrt=False)
-def _solve(work: _Work, size: int, row: int, n_terms: int, damping: float) -> float:
+@helper(_nrt=False, forceinline=True)
+def _solve(work: _Work, gram: Floats, size: int, row: int, n_terms: int, damping: float) -> float:
     """Regress the target, which is in `row`, on `size` columns; returns the relative residual.
 
     Columns past the terms are damped. One that adds nothing to the others gets no weight.
     """
-    gram, factor, solution = work.gram, work.factor, work.solution
+    factor, solution = work.factor, work.solution
     residual = gram[row, row]
     for i in range(size):
         for j in range(i + 1):
@@ -97,81 +107,91 @@ def _solve(work: _Work, size: int, row: int, n_terms: int, damping: float) -> fl
 
 
 @helper(_nrt=False)
-def _misfit(tape: Tape, table: Table, rows: int, work: _Work, at: Floats) -> float:
-    n_terms = len(tape.terms)
-    _accumulate(tape, table, rows, n_terms, work, at)
-    return _solve(work, n_terms, n_terms, n_terms, 0.0)
-
-
-@helper(_nrt=False)
 def _descend(
-    tape: Tape, table: Table, rows: int, work: _Work, at: Floats, trial: Floats, gain: float
+    tape: Tape, table: Table, rows: int, work: _Work, at: Floats, sizes: Floats, gain: float
 ) -> float:
-    """Move `at` to a local minimum, and return its misfit."""
+    """Move the free constants `at` to a local minimum, and return its misfit."""
     n_terms, n_free = len(tape.terms), len(tape.free)
-    size, damping = n_terms + n_free, 0.0
-    misfit = _misfit(tape, table, rows, work, at)
+    size, damping, accepted = n_terms + n_free, 0.0, plain(0)
+    _place(tape, at)
+    misfit = _misfit(tape, table, rows, size, work, accepted)
     for _ in range(_MOST_STEPS):
-        _accumulate(tape, table, rows, size, work, at)
-        _solve(work, n_terms, size, n_terms, 0.0)
-        for c in range(n_free):
-            trial[c] = work.solution[tape.owners[c]]
-        promised = _solve(work, size, size, n_terms, damping)
+        _solve(work, work.grams[accepted], n_terms, size, n_terms, 0.0)
+        for c in range(n_free):  # a derivative counts with its term's coefficient
+            tape.numbers[tape.free[c]] = work.solution[tape.owners[c]] or math.inf
+        promised = _solve(work, work.grams[accepted], size, size, n_terms, damping)
         if not misfit - promised > gain * misfit + 1e-16:
             break
-        for c in range(n_free):
-            trial[c] = at[c] + (work.solution[n_terms + c] / trial[c] if trial[c] else 0.0)
-        reached = _misfit(tape, table, rows, work, trial)
+        reach = (
+            1.0  # a longer step tends to land on the plateau where a constant is all but infinite
+        )
+        for c, node in enumerate(tape.free):
+            tape.numbers[node] = work.solution[n_terms + c] / tape.numbers[node]
+            reach = max(reach, abs(tape.numbers[node]) / (abs(at[c]) + sizes[node]) / _LONGEST_STEP)
+        for c, node in enumerate(tape.free):
+            tape.numbers[node] = at[c] + tape.numbers[node] / reach
+        reached = _misfit(tape, table, rows, size, work, 1 - accepted)
         if reached < misfit:
-            copy(trial, at)
-            misfit, damping = reached, damping / 5
+            for c, node in enumerate(tape.free):
+                at[c] = tape.numbers[node]
+            misfit, damping, accepted = reached, damping / 5, 1 - accepted
         else:
             damping = 4 * damping + 1
+    _place(tape, at)
     return misfit
 
 
-@helper(_nrt=False)
-def _starting_point(number: int, sizes: Floats, out: Floats) -> None:
-    """The natural sizes, and then points of a low-discrepancy sequence: either sign, 1/30 to 30."""
-    for c in range(len(out)):
-        position = (number * math.sqrt(2 + c + int(0.5 + math.sqrt(2 + c))) + 0.75) % 1
-        out[c] = math.copysign(sizes[c] * 900 ** (abs(2 * position - 1) - 0.5), position - 0.5)
+@helper(_nrt=False, forceinline=True)
+def _place(tape: Tape, constants: Floats) -> None:
+    for c, node in enumerate(tape.free):
+        tape.numbers[node] = constants[c]
 
 
 @helper()
-def _fit_one(tape: Tape, table: Table, work: _Work, constants: Floats) -> None:
+def _fit_one(tape: Tape, table: Table, work: _Work) -> None:
     n_free, rows = len(tape.free), len(table.target)
     sample, sizes = min(rows, _SAMPLE_ROWS), natural_sizes(tape, table.sizes)
-    at, trial = np.empty(n_free), np.empty(n_free)
-    misfits = np.empty(_STARTS_PER_CONSTANT * n_free)
-    for number in range(len(misfits)):
-        _starting_point(number, sizes, at)
-        misfits[number] = _misfit(tape, table, sample, work, at)
-    copy(sizes, constants)
-    best = math.inf
-    for _ in range(_DESCENTS):
-        number = 0
+    for node in range(len(sizes)):
+        if tape.tokens[node, 0] == Op.CONST:  # idle ones keep this; unequal, so as not to cancel
+            tape.numbers[node] = sizes[node] * (1 + node / 8)
+    forward(tape, table.columns, table.guards, plain(0), sample, work.values)
+
+    starts = np.empty((_STARTS_PER_CONSTANT * n_free, n_free))
+    misfits = np.empty(len(starts))
+    for number in range(len(starts)):
+        for c, node in enumerate(tape.free):
+            starts[number, c] = (
+                sizes[node] * _FACTORS[number % len(_FACTORS), c % _FACTORS.shape[1]]
+            )
+        _place(tape, starts[number])
+        misfits[number] = _misfit(tape, table, sample, len(tape.terms), work, plain(0))
+    best, winner = math.inf, -1
+    for descent in range(_DESCENTS if n_free else 0):
+        # Starts of the same signs often share a basin, so the second descent takes other signs.
+        number, lowest = -1, math.inf
         for other in range(len(misfits)):
-            number = other if misfits[other] < misfits[number] else number
-        if not misfits[number] < math.inf:
+            alike = descent == 1
+            for c in range(n_free):
+                alike &= starts[other, c] * starts[winner, c] > 0
+            if misfits[other] + alike < lowest:
+                number, lowest = other, misfits[other] + alike
+        if number < 0:
             break
         misfits[number] = math.inf
-        _starting_point(number, sizes, at)
-        reached = _descend(tape, table, sample, work, at, trial, _ROUGH)
+        reached = _descend(tape, table, sample, work, starts[number], sizes, _ROUGH)
         if reached < best - _ROUGH * reached:
-            best = reached
-            copy(at, constants)
-    if best < math.inf:
-        _descend(tape, table, rows, work, constants, trial, _FINE)
+            best, winner = reached, number
+    if winner >= 0:
+        _descend(tape, table, rows, work, starts[winner], sizes, _FINE)
 
 
 @helper(_nrt=False)
-def _residual(tape: Tape, table: Table, work: _Work, at: Floats) -> float:
+def _residual(tape: Tape, table: Table, work: _Work) -> float:
     """The relative residual of `work.solution`, summed directly, which keeps a tiny one exact."""
     rows, total = len(table.target), 0.0
     for start in range(0, rows, ROWS_PER_TILE):
         count = min(ROWS_PER_TILE, rows - start)
-        forward(tape, table.columns, table.guards, at, start, count, work.values)
+        forward(tape, table.columns, table.guards, start, count, work.values)
         errors = work.slopes[0][:count]
         copy(table.target[start : start + count], errors)
         for term in range(len(tape.terms)):
@@ -179,7 +199,7 @@ def _residual(tape: Tape, table: Table, work: _Work, at: Floats) -> float:
             for i in range(count):
                 errors[i] -= weight * values[i]
         total += dot(errors, errors)
-    return float(total / work.gram[len(tape.terms), len(tape.terms)])
+    return float(total / work.grams[0, len(tape.terms), len(tape.terms)])
 
 
 @kernel()
@@ -199,20 +219,16 @@ def fit_programs(
     work = _Work(
         np.empty((longest, ROWS_PER_TILE)),
         np.empty((longest, ROWS_PER_TILE)),
-        np.empty((size, size)),
+        np.empty((2, size, size)),
         np.empty((size, size)),
         np.empty(size),
     )
     for program in range(len(offsets) - 1):
         start, stop = offsets[program], offsets[program + 1]
         tape = make_tape(tokens[start:stop], numbers[start:stop], splits_sums)
-        constants = np.empty(len(tape.free))
-        if len(constants):
-            _fit_one(tape, table, work, constants)
-        for c in range(len(constants)):
-            numbers[start + tape.free[c]] = constants[c]
-        misfit = _misfit(tape, table, len(table.target), work, constants)
+        _fit_one(tape, table, work)
+        misfit = _misfit(tape, table, len(table.target), len(tape.terms), work, plain(0))
         if misfit < 1e-6:
-            misfit = _residual(tape, table, work, constants)
+            misfit = _residual(tape, table, work)
         fits[program, 0] = misfit if misfit < math.inf else math.nan
         fits[program, 1] = work.solution[0]

@@ -56,7 +56,9 @@ class Search:
     def __init__(
         self, task: Task, config: DiscoverConfig, aggregator: Aggregator | None = None
     ) -> None:
-        from .controller import Controller  # TensorFlow loads only once a search needs it
+        self.stopwatch = Stopwatch()
+        with self.stopwatch("import"):
+            from .controller import Controller  # TensorFlow loads only once a search needs it
 
         self.task, self.config, self.aggregator = task, config, aggregator
         self.rng = np.random.default_rng(config.seed)
@@ -68,7 +70,6 @@ class Search:
         )
         self.front = ParetoFront()
         self.history: list[Record] = []
-        self.stopwatch = Stopwatch()
 
     def run(self, after_iteration: Callable[["Search"], None] | None = None) -> str:
         """Iterate until a limit is reached; returns the name of that limit's config field."""

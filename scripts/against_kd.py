@@ -27,7 +27,8 @@ model = kd.Model(algorithm="discover", verbose=False, {arguments})
 start = time.perf_counter()
 model.fit(dataset)
 fit, phases = time.perf_counter() - start, getattr(model.result_, "seconds", dict())
-print(json.dumps(dict(phases, fit=fit - phases.get("compilation", 0), reward=model.best_score_)))
+fit -= phases.get("import", 0) + phases.get("compilation", 0)
+print(json.dumps(dict(phases, fit=fit, reward=model.best_score_)))
 """
 CHAFEE = (
     "kd.load_chafee_infante()",
@@ -35,7 +36,7 @@ CHAFEE = (
 )
 TLC_CONFIG = "config=kd.DiscoverConfig(seed=0, batch_size=1000, max_length=15, reward_alpha=0.005)"
 KD_TLC_GENERATIONS = 5  # all 200 would take KD a quarter of an hour
-PHASES = ("compilation", "sampling", "scoring", "training")
+PHASES = ("sampling", "scoring", "training", "import", "compilation")
 REPEATS = 3
 
 

@@ -9,6 +9,7 @@ from truth import published_terms, worst_error
 import discover_tf as kd
 from discover_tf.config.presets import PAPER_CASES
 
+START_UP = ("import", "compilation")
 CASES = {
     "chafee": ("chafee-infante", 200),
     **{f"paper-{name}": (name, None) for name in PAPER_CASES},
@@ -32,7 +33,7 @@ def main() -> None:
             result = (
                 kd.Model(generations=generations, config=config, verbose=False).fit(data).result_
             )
-            seconds.append(time.perf_counter() - start - result.seconds["compilation"])
+            seconds.append(time.perf_counter() - start - sum(map(result.seconds.get, START_UP)))
             if worst_error(result.equation, truth) is None:
                 misses.append(
                     f"{preset}, seed {seed}: {result.reward:.4f} {result.best.expression}"

@@ -1,4 +1,4 @@
-"""One pointwise program on a table's rows: its values, and its derivatives by each constant."""
+"""One pointwise program on a table's rows: its values, and its slopes by each constant."""
 
 import math
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from ..functions import Op
 from .forest import Ints
-from .jit import helper
+from .jit import helper, plain
 from .linear import Floats, copy, fill
 from .pointwise import apply_to_all, slope
 
@@ -18,49 +18,58 @@ class Tape(NamedTuple):
     """A program in pre-order, so a node's first child is the next node."""
 
     tokens: Ints  # a row per node: op, arity, column
-    numbers: Floats
+    numbers: Floats  # by node: the value of a number or a `const`
     second: Ints  # the second child, or the first if there is only one
-    varies: Ints  # whether the node holds a `const`
+    varies: Ints  # whether the node holds a free constant
     terms: Ints  # the roots of the terms
-    free: Ints  # the `const` nodes
+    free: Ints  # the `const` nodes that can change the fit
     owners: Ints  # the term that holds each of those
 
 
 @helper()
 def make_tape(tokens: Ints, numbers: Floats, splits_sums: bool) -> Tape:
     n = len(tokens)
-    ends, second, varies, terms, free, owners = np.zeros((6, n), np.int64)
+    ends, second, is_constant, scales, idle, varies, terms, free, owners = np.zeros(
+        (9, n), np.int64
+    )
     for node in range(n - 1, -1, -1):
-        ends[node], varies[node] = node + 1, tokens[node, 0] == Op.CONST
+        ends[node], is_constant[node] = node + 1, tokens[node, 0] == Op.CONST
         for _ in range(tokens[node, 1]):
             second[node] = ends[node]
-            varies[node] |= varies[second[node]]
             ends[node] = ends[second[node]]
+        if tokens[node, 0] <= Op.DIV:
+            is_constant[node] = is_constant[node + 1] & is_constant[second[node]]
+
+    # A constant is idle if it only scales its term, or is arithmetic on another constant.
     n_terms, n_free, end = 0, 0, 0
     for node in range(n):
-        if node == end and splits_sums and tokens[node, 0] <= Op.SUB:
-            end, varies[node] = node + 1, False
-        elif node == end:
-            terms[n_terms], n_terms, end = node, n_terms + 1, ends[node]
-        if tokens[node, 0] == Op.CONST:
+        op = tokens[node, 0]
+        if node == end and splits_sums and op <= Op.SUB:
+            end = node + 1
+            continue
+        if node == end:
+            terms[n_terms], n_terms, end, scales[node] = node, n_terms + 1, ends[node], True
+        idle[node] |= scales[node] & is_constant[node]
+        if op <= Op.DIV:
+            scales[node + 1] = scales[second[node]] = scales[node] & (op >= Op.MUL)
+            idle[node + 1], idle[second[node]] = idle[node], idle[node] | is_constant[node]
+        if op == Op.CONST and not idle[node]:
             free[n_free], owners[n_free], n_free = node, n_terms - 1, n_free + 1
+            for above in range(terms[n_terms - 1], node + 1):
+                varies[above] |= ends[above] > node
     return Tape(tokens, numbers, second, varies, terms[:n_terms], free[:n_free], owners[:n_free])
 
 
-@helper(_nrt=False)
-def forward(
-    tape: Tape, columns: Floats, guards: int, constants: Floats, start: int, count: int, out: Floats
-) -> None:
-    """Every node's values on `count` rows from `start` on."""
-    remaining = len(constants)
+@helper(_nrt=False, forceinline=True)
+def forward(tape: Tape, columns: Floats, guards: int, start: int, count: int, out: Floats) -> None:
+    """Every node's values on `count` rows from `start` on; only varying ones if that is -1."""
     for node in range(len(tape.tokens) - 1, -1, -1):
         op, values = tape.tokens[node, 0], out[node][:count]
+        if start < 0 and not tape.varies[node]:
+            continue
         if op == Op.FIELD:
             copy(columns[tape.tokens[node, 2]][start : start + count], values)
-        elif op == Op.CONST:
-            remaining -= 1
-            fill(values, constants[remaining])
-        elif op == Op.NUMBER:
+        elif op == Op.CONST or op == Op.NUMBER:
             fill(values, tape.numbers[node])
         else:
             apply_to_all(op, guards, out[node + 1], out[tape.second[node]], values)
@@ -85,8 +94,13 @@ def backward(tape: Tape, count: int, values: Floats, slopes: Floats) -> None:
             if tape.varies[child]:
                 a, b, f = values[node + 1], values[second], values[node]
                 outer, out = slopes[node], slopes[child][:count]
-                if op <= Op.DIV:  # a loop of its own, which vectorises
-                    _chain(op & 3, side, a, b, f, outer, out)
+                # The common operators get loops of their own, which vectorise.
+                if op == Op.MUL:
+                    _chain(plain(Op.MUL.value), side, a, b, f, outer, out)
+                elif op == Op.DIV:
+                    _chain(plain(Op.DIV.value), side, a, b, f, outer, out)
+                elif op <= Op.SUB:
+                    _chain(op & 1, side, a, b, f, outer, out)
                 else:
                     _chain(op, side, a, b, f, outer, out)
 
@@ -106,7 +120,7 @@ _POWERS_BY_OP = np.array([_EXPONENTS.get(op, 0.0) for op in Op])
 
 @helper()
 def natural_sizes(tape: Tape, column_sizes: Floats) -> Floats:
-    """For each constant, the size that makes summands alike and a function's argument near 1."""
+    """By node, the size at which summands are alike and a function's argument is near 1."""
     n = len(tape.tokens)
     sizes, scalable = np.ones(n), np.zeros(n, np.int64)  # a constant can give a node any size
     for node in range(n - 1, -1, -1):
@@ -142,7 +156,5 @@ def natural_sizes(tape: Tape, column_sizes: Floats) -> Floats:
         elif op <= Op.SIGMOID:
             exponent = _POWERS_BY_OP[op]
             wanted[first] = sizes[first] * ratio ** (1 / exponent) if exponent else 1.0
-    result = np.empty(len(tape.free))
-    for c in range(len(result)):
-        result[c] = wanted[tape.free[c]] if 0 < wanted[tape.free[c]] < math.inf else 1.0
-    return result
+        wanted[node] = wanted[node] if 0 < wanted[node] < math.inf else 1.0
+    return wanted

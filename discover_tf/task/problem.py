@@ -19,7 +19,7 @@ from .regression.regression import RegressionTask
 from .settings import library_names, settle_grid, settle_table
 from .task import Data, Task
 
-_SEARCH_POINTS, _FEWEST_SLICES = 50_000, 12
+_SEARCH_POINTS, _FEWEST_SLICES = 30_000, 12
 
 
 @dataclass(frozen=True)
