@@ -37,6 +37,7 @@ def attend(
     query = dense(weights, "attn_query", lstm_state)
     scores = tf.reduce_sum(tf.expand_dims(weights["attn_v"], 1) * tf.tanh(keys + query), axis=1)
     shares = tf.exp(scores - tf.stop_gradient(tf.reduce_max(scores, axis=0)))
-    context = tf.reduce_sum(tf.expand_dims(shares, 1) * outputs, axis=0) / tf.reduce_sum(shares, 0)
+    # Written out, this sum fuses; as a reduction XLA's CPU back end transposes the window first.
+    context = tf.add_n(tf.unstack(tf.expand_dims(shares, 1) * outputs)) / tf.reduce_sum(shares, 0)
     output = dense(weights, "attn_out", tf.concat([hidden, context], axis=0))
     return output, tf.matmul(weights["attn_key_kernel"], output, transpose_a=True)

@@ -1,5 +1,6 @@
 """TensorFlow, imported without its start-up messages. The networks layer takes `tf` from here."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -23,8 +24,20 @@ def _quiet_native_stderr() -> Iterator[None]:
         os.close(saved)
 
 
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """Importing and tracing make a million lasting objects, which the collector would rescan."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with _quiet_native_stderr():
+with _quiet_native_stderr(), collection_paused():
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 
@@ -46,4 +59,4 @@ def read_rows(buffer: tf.Tensor, start: tf.Tensor, count: int) -> tf.Tensor:
     return tf.ensure_shape(rows, shape)
 
 
-__all__ = ["DEVICE", "read_rows", "tf", "write_rows"]
+__all__ = ["DEVICE", "collection_paused", "read_rows", "tf", "write_rows"]

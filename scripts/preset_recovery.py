@@ -2,14 +2,12 @@
 
 import argparse
 import statistics
-import time
 
 from truth import published_terms, worst_error
 
 import discover_tf as kd
 from discover_tf.config.presets import PAPER_CASES
 
-START_UP = ("import", "compilation")
 CASES = {
     "chafee": ("chafee-infante", 200),
     **{f"paper-{name}": (name, None) for name in PAPER_CASES},
@@ -22,18 +20,16 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=10, help="runs seeds 0 to this, less one")
     args = parser.parse_args()
     misses = []
-    print("| Preset | Found | Median iteration | Median seconds | Usual answer | Reward |")
-    print("|---|---|---|---|---|---|")
+    print("| Preset | Found | Median iteration | Usual answer | Reward |")
+    print("|---|---|---|---|---|")
     for preset in args.presets:
         name, generations = CASES[preset]
-        data, truth, found, seconds = kd.load_dataset(name), published_terms(name), [], []
+        data, truth, found = kd.load_dataset(name), published_terms(name), []
         for seed in range(args.seeds):
             config = kd.DiscoverConfig.preset(preset, seed=seed)
-            start = time.perf_counter()
             result = (
                 kd.Model(generations=generations, config=config, verbose=False).fit(data).result_
             )
-            seconds.append(time.perf_counter() - start - sum(map(result.seconds.get, START_UP)))
             if worst_error(result.equation, truth) is None:
                 misses.append(
                     f"{preset}, seed {seed}: {result.reward:.4f} {result.best.expression}"
@@ -44,8 +40,8 @@ def main() -> None:
             r.history.iteration[r.history.best_reward > r.reward - 1e-8].min() for r in found
         ]
         usual = statistics.mode(f"`{r.equation}` | {r.reward:.5f}" for r in found) if found else "|"
-        arrival, typical = statistics.median(arrivals or [0]), statistics.median(seconds)
-        figures = f"{len(found)} of {args.seeds} | {arrival:.0f} | {typical:.2f}"
+        arrival = statistics.median(arrivals or [0])
+        figures = f"{len(found)} of {args.seeds} | {arrival:.0f}"
         print(f"| `{preset}` | {figures} | {usual} |", flush=True)
     print("", *misses, sep="\n")
 

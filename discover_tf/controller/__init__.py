@@ -13,7 +13,7 @@ from ..config import DiscoverConfig
 from ..library import Library
 from ..prior import JointPrior, make_priors
 from ..program import Batch
-from ..tf_runtime import DEVICE, tf
+from ..tf_runtime import DEVICE, collection_paused, tf
 from ..tf_state_manager import StateManager
 from .learner import Learner
 from .network import Network
@@ -64,7 +64,7 @@ class Controller:
 
     def compile(self) -> None:
         """Build both XLA programs now, side by side. Changes no state."""
-        with ThreadPoolExecutor(1) as pool:
+        with collection_paused(), ThreadPoolExecutor(1) as pool:
             sampled = pool.submit(self.sample, 0)
             self._run_learner([], np.zeros((2, 0)), np.zeros_like(self.weights))
             sampled.result()
