@@ -138,14 +138,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kd-python", help="the Python of an environment with sail-kd 0.9.0")
     parser.add_argument("--folder", type=Path, help="further sets to time with no config")
+    parser.add_argument("--only", choices=("grids", "tables"))
     args = parser.parse_args()
     python = args.kd_python or install_kd()
     for dataset in ("kd.load_chafee_infante()", "kd.load_tlc_cc()"):
         ours(dataset, "generations=1", 1)
     ours(*CHAFEE, 1)
-    kd_seconds = presets(python)
-    tables(python)
-    no_config(kd_seconds, args.folder and args.folder.resolve())
+    if args.only != "tables":
+        no_config(presets(python), args.folder and args.folder.resolve())
+    if args.only != "grids":
+        tables(python)
 
 
 if __name__ == "__main__":

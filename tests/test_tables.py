@@ -164,3 +164,13 @@ def test_a_constant_below_a_derivative_has_a_reason():
     frame = kd.score(heat(), [["diff_x", "exp", "mul", "const", "u"], ["mul", "const"]])
     assert "below a derivative" in frame.reason[0]
     assert "complete tree" in frame.reason[1]
+
+
+def test_a_guard_that_acts_is_written_into_the_equation():
+    data = published("tlc-cc")  # r is 0 in three rows
+    task = make_task(data, TLC.replace(library={"operators": ["add", "div", "log"]}))
+    for text in ("add R_F div r r", "add R_F log r", "div r R_F"):
+        (fit,) = task.explain(Batch.of([task.library.encode(text.split())]))
+        predicted = task.design(fit)[:, 0]
+        assert np.mean((predicted - data.y) ** 2) / data.y.var() == pytest.approx(fit.nmse)
+        assert ("1e-10" in str(task.equation(fit))) == (text != "div r R_F")

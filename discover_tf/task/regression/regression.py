@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,12 +20,9 @@ from ..constants import fair_order, fit_constants, make_table, token_rows
 from ..task import COEFFICIENT_BOUNDS, Fit, Scores, reward, spread_ratio
 from .dataset import TabularDataset
 
-
-class _Fitted(NamedTuple):
-    fault: int
-    residual: float
-    scale: float
-    numbers: bytes  # float64, one per token
+# A fitted tree is kept as the bytes of float64s, which the garbage collector need not visit: its
+# fault, relative squared residual and scale, and then a number for each token.
+_HEAD = 3
 
 
 class RegressionTask:
@@ -42,7 +38,7 @@ class RegressionTask:
         self._nmse_factor = spread_ratio(dataset.y)
         self._threads = Threads()
         budget = int(config.memory_budget_mb * 2**20)
-        self.cache = BoundedCache[_Fitted](budget // 2, value_bytes=200 + 16 * config.max_length)
+        self.cache = BoundedCache[bytes](budget // 2, value_bytes=200 + 16 * config.max_length)
 
     def score(self, batch: Batch) -> Scores:
         return self._solve(batch)[0]
@@ -52,10 +48,11 @@ class RegressionTask:
         fits = []
         for row, (found, fault) in enumerate(zip(fitted, map(Fault, faults), strict=True)):
             program = Program.decode(self.library, batch.row(row))
-            if found.numbers:
-                program = program.with_constants(np.frombuffer(found.numbers))
+            numbers = np.frombuffer(found)
+            if len(numbers) > _HEAD:
+                program = program.with_constants(numbers[_HEAD:])
             reason = reasons.describe(fault, [program], self.config, self._are_finite)
-            scale = None if fault else (found.scale,)
+            scale = None if fault else (float(numbers[2]),)
             fits.append(Fit(program, reason, *scores.figures(row), (program,), scale))
         return fits
 
@@ -67,23 +64,24 @@ class RegressionTask:
         return Equation(self.dataset.target_name, parts, self.library.variables)
 
     def design(self, fit: Fit) -> Floats:
-        return np.column_stack([self._values(self.equation(fit).parts[0][1]), self.dataset.y])
+        columns = dict(zip(self.dataset.var_names, self.dataset.X.T, strict=True))
+        return np.column_stack([self.equation(fit).evaluate(columns), self.dataset.y])
 
-    def _solve(self, batch: Batch) -> tuple[Scores, list[_Fitted], Ints]:
-        text, bounds = batch.codes.tobytes(), (8 * batch.offsets).tolist()
-        trees = [text[start:stop] for start, stop in pairwise(bounds)]
+    def _solve(self, batch: Batch) -> tuple[Scores, list[bytes], Ints]:
+        trees = _cut(*batch)
         fitted = self.cache.get_all(trees, self._fit)
-        faults = np.array([each.fault for each in fitted], np.int64)
+        heads = np.frombuffer(b"".join([each[: 8 * _HEAD] for each in fitted])).reshape(-1, _HEAD)
+        faults = heads[:, 0].astype(np.int64)
         if self.config.magnitude_filter:
-            scales = np.where(faults, 1, [abs(each.scale) for each in fitted])
+            scales = np.where(faults, 1, np.abs(heads[:, 2]))
             faults[scales < COEFFICIENT_BOUNDS[0]] = Fault.SMALL_COEFFICIENT
             faults[scales > COEFFICIENT_BOUNDS[1]] = Fault.LARGE_COEFFICIENT
-        nmse = np.where(faults, np.nan, [each.residual for each in fitted]) * self._nmse_factor
+        nmse = np.where(faults, np.nan, heads[:, 1]) * self._nmse_factor
         rewards = reward(nmse, batch.lengths, self.config.reward_alpha)
         keys = np.fromiter(map(hash, trees), np.int64).view(np.uint64)
         return Scores(faults == 0, rewards, nmse, batch.lengths, keys), fitted, faults
 
-    def _fit(self, trees: Sequence[bytes]) -> list[_Fitted]:
+    def _fit(self, trees: Sequence[bytes]) -> list[bytes]:
         lengths = np.array([len(tree) // 8 for tree in trees])
         codes = np.frombuffer(b"".join(trees), np.int64)
         faults = self._shape_faults(codes, lengths)
@@ -94,9 +92,9 @@ class RegressionTask:
             layout = self._rows[codes], numbers, np.append(0, lengths[sound].cumsum())
             fits[sound] = fit_constants(self._threads, *layout, False, self._table)
         faults[sound & np.isnan(fits[:, 0])] = Fault.NOT_FINITE
-        text, bounds = numbers.tobytes(), (8 * offsets).tolist()
-        own_numbers = (text[start:stop] for start, stop in pairwise(bounds))
-        return list(map(_Fitted, faults.tolist(), *fits.T.tolist(), own_numbers))
+        heads = np.column_stack([faults, fits]).ravel()
+        records = np.insert(numbers, np.repeat(offsets[:-1], _HEAD), heads)
+        return _cut(records, offsets + _HEAD * np.arange(len(offsets)))
 
     def _shape_faults(self, codes: Ints, lengths: Ints) -> Ints:
         ends, tree = lengths.cumsum(), np.repeat(np.arange(len(lengths)), lengths)
@@ -112,19 +110,24 @@ class RegressionTask:
         offsets = np.cumsum([0, *(len(program.tokens) for program in programs)])
         return np.isfinite(fit_constants(self._threads, *layout, offsets, False, self._table)[:, 0])
 
-    def _values(self, program: Program) -> Floats:
-        columns = dict(zip(self.dataset.var_names, self.dataset.X.T, strict=True))
-        return Equation("", ((1.0, program),), self.library.variables).evaluate(columns)
-
     def _with_visible_guards(self, program: Program) -> Program:
         """`program` with KD's guards written out where they act, to predict as it scored."""
         floor = (OPERATORS["add"], number_token(GUARD_FLOOR))
 
+        def fails(operand: Program, *unguarded: str) -> bool:
+            probe = Program((*(OPERATORS[name] for name in unguarded), *operand.tokens))
+            return not self._are_finite([probe])[0]
+
         def rebuild(token: Token, children: list[Program]) -> Program:
-            if token.op == Op.DIV and not self._values(children[1]).all():
+            if token.op == Op.DIV and fails(children[1], "inv"):
                 children[1] = Program((*floor, *children[1].tokens))
-            if token.op == Op.LOG and not (self._values(children[0]) > 0).all():
+            if token.op == Op.LOG and fails(children[0], "sqrt", "inv"):
                 children[0] = Program((*floor, OPERATORS["abs"], *children[0].tokens))
             return Program((token, *(each for child in children for each in child.tokens)))
 
         return program.fold(rebuild)
+
+
+def _cut(values: np.ndarray, offsets: Ints) -> list[bytes]:
+    text = values.tobytes()
+    return [text[start:stop] for start, stop in pairwise((values.itemsize * offsets).tolist())]
