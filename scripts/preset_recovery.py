@@ -37,7 +37,7 @@ def main() -> None:
             else:
                 found.append(result)
         arrivals = [
-            r.history.iteration[r.history.best_reward > r.reward - 1e-8].min() for r in found
+            r.history.iteration[r.history.best_reward > r.reward - 1e-6].min() for r in found
         ]
         usual = statistics.mode(f"`{r.equation}` | {r.reward:.5f}" for r in found) if found else "|"
         arrival = statistics.median(arrivals or [0])
