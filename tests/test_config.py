@@ -26,7 +26,7 @@ FIELDS = {
     "attention": (False, True, {}),
     "attn_length": (10, 2, {"attention": True}),
     "initializer": ("xavier", "zeros", {}),
-    "epsilon": (0.05, 0.14, {}),
+    "epsilon": (0.05, 0.5, {}),
     "baseline": ("R_e", "ewma_R", {}),
     "entropy_weight": (0.005, 0.1, {}),
     "gamma": (0.5, 0.9, {"baseline": "ewma_R"}),
