@@ -6,6 +6,7 @@ dependencies:
   - python>=3.11
   - cftime>=1.6
   - charset-normalizer>=3.3
+  - filelock>=3.16
   - h5netcdf>=1.3
   - h5py>=3.11
   - jinja2>=3.1

@@ -1,6 +1,7 @@
 from .config import Crop as Crop
 from .config import DiscoverConfig as DiscoverConfig
 from .config import LibraryConfig as LibraryConfig
+from .config import PINNConfig as PINNConfig
 from .config import Relation as Relation
 from .equation import Equation as Equation
 from .errors import DiscoverError as DiscoverError

@@ -1,119 +1,90 @@
 """Putting a search together from data and a config, and turning its end state into a result."""
 
+import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from . import stability
 from .aggregate import Aggregator
-from .aggregate.bank import Bank
-from .aggregate.verdict import Judge
+from .answer import by_search, entries, without_search
+from .checkpoint import Checkpoints
 from .config import DiscoverConfig
-from .equation import Equation
-from .errors import DiscoverError
-from .functions import number_token
-from .memory import Candidate
-from .monomial import expand
-from .program import Batch, Program
-from .result import Entry, Result
-from .task.pde.pde import PDETask
-from .task.problem import Problem, make_problems
-from .task.task import Data, Task
-from .train import Search
+from .provenance import data_hash, versions
+from .result import Answer, Entry, Result
+from .task.problem import Problem, Reuse, make_problems
+from .task.task import Data
+from .train import Observer, Recorder, Search
 from .train_stats import Record
 
-_PROGRAMS_PRUNED = 20
+
+@dataclass(frozen=True)
+class Surroundings:
+    """How a run is watched, stored and stopped. None of it changes an iteration."""
+
+    watch: Callable[[Search], AbstractContextManager[Observer | None]] = lambda _: nullcontext()
+    recorders: Callable[[Problem], dict[str, Recorder]] = lambda _: {}
+    checkpoints: Checkpoints = field(default_factory=lambda: Checkpoints(None, None, None))
+    stop: threading.Event = field(default_factory=threading.Event)
+    reuse: Reuse | None = None
 
 
-def discover(data: Data, config: DiscoverConfig, watch: Callable[[DiscoverConfig], Any]) -> Result:
-    """One search per left side. `watch(config)` is a context that gives a search's observer."""
-    first, *others = (_solve(problem, watch) for problem in make_problems(data, config))
-    return replace(first, others=tuple(others))
+def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result:
+    """One search per left side."""
+    results: list[Result] = []
+    with around.checkpoints:
+        for problem in make_problems(data, config, reuse=around.reuse):
+            digest = results[0].provenance["data_sha256"] if results else data_hash(data)
+            results.append(_solve(problem, len(results) + 1, digest, around))
+        result = replace(results[0], others=tuple(results[1:]))
+        around.checkpoints.keep_result(result)
+    return result
 
 
-def _solve(problem: Problem, watch: Callable[[DiscoverConfig], Any]) -> Result:
-    task, config = problem.task, problem.config
-    if isinstance(task, PDETask) and not task.space.target().any():
-        nothing = Equation(task.lhs, (), task.library.variables)
-        best = Entry(nothing, Program((number_token(0),)), 0.0, 1.0, 0)
-        return _result(problem, {"best": best, "verdict": "none", "front": ()}, "constant_field")
-    bank = Bank(task.space) if isinstance(task, PDETask) and config.selection == "front" else None
-    if bank and len(bank.required) == config.max_terms:
-        return _result(problem, Judge(bank, problem.lhs).conclude(bank.propose([])), "max_terms")
+def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> Result:
+    config, devices = problem.config, {"scorer": problem.task.device}
+    if known := without_search(problem):
+        return _result(problem, *known, digest, devices)
 
-    aggregator = Aggregator(problem.bank_space, task.library) if problem.bank_space else None
-    search = Search(problem.search_task, config, aggregator)
-    with watch(config) as observer:
-        stop_reason = search.run(observer)
+    space = problem.bank_space
+    aggregator = Aggregator(space, problem.task.library) if space else None
+    search = Search(problem.search_task, config, aggregator, around.recorders(problem))
+    saver = around.checkpoints.attach(search, number, digest)
+    with around.watch(search) as observer:
+        stop_reason = search.run([saver, observer] if observer else [saver], around.stop)
+    saver.save()
     with search.stopwatch("conclusion"):
-        fame = entries(task, search.hall_of_fame.items[: config.hall_of_fame])
-        answer = _by_front(bank, problem, search) if bank else _by_reward(task, search)
-        result = _result(problem, answer, stop_reason, fame, search.history)
-    return replace(result, seconds=dict(search.stopwatch.seconds))
-
-
-def entries(task: Task, found: Sequence[Candidate]) -> tuple[Entry, ...]:
-    fits = task.explain(Batch.of([candidate.codes for candidate in found]))
-    return tuple(
-        Entry(task.equation(fit), fit.program, fit.reward, fit.nmse, fit.size)
-        for fit in fits
-        if fit.reason is None
-    )
+        fame = entries(problem.task, search.hall_of_fame.items[: config.hall_of_fame])
+        answer = by_search(problem, search)
+        devices |= {"controller": search.controller.device}
+        result = _result(problem, answer, stop_reason, digest, devices, fame, search.history)
+    result = replace(result, seconds=dict(search.stopwatch.seconds))
+    for recorder in search.recorders.values():
+        recorder.finish(search, result)
+    return result
 
 
 def _result(
     problem: Problem,
-    answer: dict[str, Any],
+    answer: Answer,
     stop_reason: str,
+    digest: str,
+    devices: dict[str, str],
     hall_of_fame: tuple[Entry, ...] = (),
     history: Sequence[Record] = (),
 ) -> Result:
     return Result(
-        **answer,
+        **vars(answer),
         hall_of_fame=hall_of_fame,
         history=pd.DataFrame(history, columns=Record._fields),
         config=problem.config,
         dataset_name=problem.name,
         stop_reason=stop_reason,
         seconds={},
-        preview=problem.preview(answer["best"].equation),
+        preview=problem.preview(answer.best.equation),
         n_points=problem.n_points,
         n_left_out=problem.n_left_out,
+        provenance={"data_sha256": digest, "versions": versions(), "devices": devices},
         data=problem.data,
     )
-
-
-def _by_front(bank: Bank, problem: Problem, search: Search) -> dict[str, Any]:
-    """Without the aggregator, terms may be dropped from a program but never joined across two."""
-    found = [*search.hall_of_fame.items[:_PROGRAMS_PRUNED], *search.front.entries()]
-    variables = bank.space.variables
-    pools = [set(expand(each.program, variables)[-1]) for each in entries(problem.task, found)]
-    if search.aggregator:
-        pools = [set(search.aggregator.terms).union(*pools)]
-    proposals = {each.terms: each for pool in pools for each in bank.propose(pool)}
-    if not proposals:
-        return _by_reward(problem.task, search) | {"verdict": "none"}
-    return Judge(bank, problem.lhs, set().union(*pools)).conclude(sorted(proposals.values()))
-
-
-def _by_reward(task: Task, search: Search) -> dict[str, Any]:
-    config, winner = search.config, search.hall_of_fame.winner()
-    if winner is None:
-        reason = task.explain(search.controller.sample(0)[0])[0].reason
-        raise DiscoverError(f"no draw was valid; a typical reason: {reason}")
-    votes: tuple[tuple[Entry, int], ...] = ()
-    if config.stability_selection:
-        pool = search.hall_of_fame.items[: config.stability_queue_capacity]
-        finalists = stability.shortlist(pool, config.stability_selection)
-        fits = task.explain(Batch.of([candidate.codes for candidate in finalists]))
-        counts = stability.vote([task.design(fit) for fit in fits], search.rng)
-        votes = tuple(zip(entries(task, finalists), counts, strict=True))
-        winner = finalists[counts.index(max(counts))]
-    return {
-        "best": entries(task, [winner])[0],
-        "verdict": "unchecked",
-        "front": entries(task, search.front.entries()),
-        "stability_votes": votes,
-    }

@@ -1,14 +1,17 @@
 """The estimator that users call."""
 
-from contextlib import nullcontext
+from dataclasses import replace
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
+from .checkpoint import Checkpoints, StopSignals
 from .config import DiscoverConfig
-from .core_pde import discover
+from .core_pde import Surroundings, discover
 from .errors import DiscoverError, unknown
 from .progress import Progress
 from .result import Result
-from .scoring import check_device
 from .task.regression.dataset import TabularDataset
 from .task.task import Data
 
@@ -18,8 +21,9 @@ ALGORITHM = "discover"
 class Model:
     """Finds the equation behind a data set.
 
-    `generations` and `seed` override the config's `n_iterations` and `seed`. Without a config,
-    the `auto` preset is used, and further keywords change its fields.
+    `generations`, `seed` and `device` override the config's `n_iterations`, `seed` and `device`.
+    Without a config, the `auto` preset is used, and further keywords change its fields.
+    With `checkpoint_dir`, a fit is saved as it runs, and the same fit carries on from there.
     """
 
     def __init__(
@@ -30,15 +34,20 @@ class Model:
         *,
         seed: int | None = None,
         verbose: bool = True,
-        device: str = "auto",
+        device: str | None = None,
+        checkpoint_dir: str | PathLike[str] | None = None,
+        checkpoint_every: int | None = None,
         **fields: Any,
     ) -> None:
         if algorithm != ALGORITHM:
             raise unknown("algorithm", algorithm, [ALGORITHM])
-        check_device(device)
+        if checkpoint_every is not None and not (
+            checkpoint_dir and isinstance(checkpoint_every, Integral) and checkpoint_every > 0
+        ):
+            raise DiscoverError("checkpoint_every needs checkpoint_dir and a whole number above 0")
         if not isinstance(config, DiscoverConfig | None):
             raise DiscoverError(f"config must be a DiscoverConfig, not {type(config).__name__}")
-        overrides = {"n_iterations": generations, "seed": seed}
+        overrides = {"n_iterations": generations, "seed": seed, "device": device}
         self._changes = fields | {k: v for k, v in overrides.items() if v is not None}
         if generations is not None and config is None:
             self._changes.setdefault("patience", None)
@@ -47,18 +56,35 @@ class Model:
         if config and fields:
             raise DiscoverError(f"give {', '.join(fields)} inside the config, not beside it")
         self.verbose = verbose
+        self.checkpoint_dir, self.checkpoint_every = _path(checkpoint_dir), checkpoint_every
         self.algorithm_ = algorithm
         self._result: Result | None = None
 
-    def fit(self, dataset: Data, *, max_seconds: float | None = None) -> Self:
-        """Search a grid, a list of runs or a table. `max_seconds` overrides the config's."""
-        config = self._config_for("auto-table" if isinstance(dataset, TabularDataset) else "auto")
+    def fit(
+        self,
+        dataset: Data,
+        resume_from: str | PathLike[str] | None = None,
+        *,
+        max_seconds: float | None = None,
+    ) -> Self:
+        """Search a grid, a list of runs or a table. `max_seconds` overrides the config's.
+
+        Ctrl-C, SIGTERM and SIGUSR1 take effect once the run is saved and `result_` is set.
+        """
+        config = self.config_for(dataset)
         if max_seconds is not None:
             config = config.replace(max_seconds=max_seconds)
-        self._result = discover(
-            dataset, config, Progress if self.verbose else lambda _: nullcontext()
-        )
+        checkpoints = Checkpoints(self.checkpoint_dir, _path(resume_from), self.checkpoint_every)
+        with StopSignals() as signals:
+            around = Surroundings(checkpoints=checkpoints, stop=signals.stop)
+            if self.verbose:
+                around = replace(around, watch=Progress)
+            self._result = discover(dataset, config, around)
         return self
+
+    def config_for(self, dataset: Data) -> DiscoverConfig:
+        """The config that a fit of `dataset` starts from."""
+        return self._config_for("auto-table" if isinstance(dataset, TabularDataset) else "auto")
 
     def _config_for(self, preset: str) -> DiscoverConfig:
         return (self._given or DiscoverConfig.preset(preset)).replace(**self._changes)
@@ -76,3 +102,7 @@ class Model:
     @property
     def best_expr_(self) -> str:
         return self.result_.best.expression
+
+
+def _path(folder: str | PathLike[str] | None) -> Path | None:
+    return None if folder is None else Path(folder).expanduser()

@@ -6,7 +6,7 @@ Any program multiplies out into a few of these, so differently written programs 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .functions import ADDITIVE, OPERATORS, Op, Token
 from .library import Variables
@@ -31,6 +31,14 @@ class Atom(NamedTuple):
 
 
 Monomial = tuple[tuple[Atom, int], ...]  # sorted atoms with their exponents; () is the constant
+
+
+def from_lists(saved: list[Any]) -> Monomial:
+    """A monomial that has been through JSON."""
+    return tuple(
+        (Atom(kind, number, tuple(orders), tuple(names)), exponent)
+        for (kind, number, orders, names), exponent in saved
+    )
 
 
 def single(atom: Atom, exponent: int = 1) -> Monomial:

@@ -6,8 +6,7 @@ from typing import Self
 
 from tqdm import tqdm
 
-from .config import DiscoverConfig
-from .core_pde import entries
+from .answer import entries
 from .memory import Candidate
 from .train import Search
 
@@ -18,10 +17,14 @@ _OPEN_ENDED = "iteration {n} [{elapsed}] {desc}"
 class Progress:
     """Call it after each iteration. Without a terminal it writes a plain line per improvement."""
 
-    def __init__(self, config: DiscoverConfig) -> None:
+    def __init__(self, search: Search) -> None:
+        config, done = search.config, len(search.history)
+        devices = f"controller on {search.controller.device}, scorer on {search.task.device}"
+        print(devices + f"; carrying on after iteration {done}" * bool(done), file=sys.stderr)
         self._shown: Candidate | None = None
         self._text = ""
         self._bar = tqdm(
+            initial=done,
             total=config.n_iterations,
             desc="compiling",
             bar_format=_OPEN_ENDED if config.patience else _BOUNDED,

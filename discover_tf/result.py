@@ -50,11 +50,21 @@ class Entry:
         return parts[0][0] if len(parts) == 1 else None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Result:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Answer:
+    """The equation that is reported, and how far to trust it."""
+
     best: Entry  # the answer; or, if the verdict is "none", the attempt that came closest
     verdict: Verdict
     front: tuple[Entry, ...]
+    rivals: tuple[Entry, ...] = ()  # equations that the data cannot tell from the answer
+    uncertainties: tuple[float, ...] = ()  # of each of `equation.terms`; empty when "unchecked"
+    stability_votes: tuple[tuple[Entry, int], ...] = ()
+    notes: tuple[str, ...] = ()  # what was done to the data, a sentence each
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(Answer):
     hall_of_fame: tuple[Entry, ...]  # by falling reward
     history: pd.DataFrame
     config: DiscoverConfig  # with everything that was chosen from the data filled in
@@ -64,9 +74,7 @@ class Result:
     preview: Preview
     n_points: int
     n_left_out: int  # missing values, and the points whose stencils reach one
-    rivals: tuple[Entry, ...] = ()  # equations that the data cannot tell from the answer
-    uncertainties: tuple[float, ...] = ()  # of each of `equation.terms`; empty when "unchecked"
-    stability_votes: tuple[tuple[Entry, int], ...] = ()
+    provenance: dict[str, Any]  # the data's hash, software versions and devices
     others: tuple["Result", ...] = ()  # for the data's further left sides
     data: "Data | None" = None  # what was fitted; not saved
 
@@ -160,7 +168,9 @@ class Result:
         if self.n_left_out:
             total = self.n_points + self.n_left_out
             lines.append(f"{self.n_left_out} of {total} points were left out for missing values.")
-        return lines
+        if self.stop_reason == "interrupted":
+            lines.append("The search was interrupted; this is the best that it had found.")
+        return [*lines, *self.notes]
 
     def headline(self) -> str:
         if self.verdict == "none":

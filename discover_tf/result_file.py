@@ -3,8 +3,6 @@
 import base64
 import dataclasses
 import json
-import os
-import tempfile
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .atomic import replacing
 from .config import DiscoverConfig
 from .equation import Equation
 from .errors import DiscoverError
@@ -20,25 +19,26 @@ from .preview import Preview
 from .program import MAX_PROGRAM_LENGTH, Program
 from .result import Entry, Result
 
-FORMAT, VERSION = "discover_tf.result", 1
+FORMAT, VERSION = "discover_tf.result", 2
 MAX_BYTES = 256 * 2**20
 
-_PLAIN = ("verdict", "dataset_name", "stop_reason", "seconds", "n_points", "n_left_out")
+_PLAIN = (
+    "verdict",
+    "provenance",
+    "dataset_name",
+    "stop_reason",
+    "seconds",
+    "n_points",
+    "n_left_out",
+)
 _ENTRY_LISTS = ("front", "hall_of_fame", "rivals")
 _ARRAYS = ("field", "observed", "predicted")
 
 
 def save(result: Result, path: str | PathLike[str]) -> None:
     document = {"format": FORMAT, "version": VERSION, **_encode(result)}
-    text, target = json.dumps(document, allow_nan=False), Path(path)
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # Renamed into place, so that a failed write leaves an earlier file whole.
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            Path(scratch, target.name).write_text(text, "utf-8")
-            os.replace(Path(scratch, target.name), target)
-    except OSError as error:
-        raise DiscoverError(f"cannot write {path}: {error.strerror}") from None
+    with replacing(path) as file:
+        file.write(json.dumps(document, allow_nan=False).encode())
 
 
 def load(path: str | PathLike[str]) -> Result:
@@ -48,9 +48,9 @@ def load(path: str | PathLike[str]) -> Result:
         document = json.loads(Path(path).read_bytes())
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise ValueError("it is not a saved result")
-        if document["version"] != VERSION:
+        if document["version"] not in range(1, VERSION + 1):
             raise ValueError(f"its format is version {document['version']!r}; upgrade discover_tf")
-        return _decode(document)
+        return _decode(_from_version_1(document) if document["version"] == 1 else document)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         causes: dict[type, object] = {
             KeyError: f"it lacks {error}",
@@ -58,6 +58,11 @@ def load(path: str | PathLike[str]) -> Result:
         }
         cause = causes.get(type(error), error)
         raise DiscoverError(f"cannot read {path}: {cause}") from None
+
+
+def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
+    added: dict[str, Any] = {"provenance": {}, "notes": []}
+    return saved | added | {"others": list(map(_from_version_1, saved["others"]))}
 
 
 def _encode(result: Result) -> dict[str, Any]:
@@ -70,6 +75,7 @@ def _encode(result: Result) -> dict[str, Any]:
         **{name: getattr(result, name) for name in _PLAIN},
         "best": _encode_entry(result.best),
         "uncertainties": result.uncertainties,
+        "notes": result.notes,
         **{name: list(map(_encode_entry, getattr(result, name))) for name in _ENTRY_LISTS},
         "stability_votes": [(_encode_entry(entry), n) for entry, n in result.stability_votes],
         "config": dataclasses.asdict(result.config),
@@ -119,6 +125,7 @@ def _decode(saved: dict[str, Any]) -> Result:
             coords, shown["field_name"], contributions=contributions, units=shown["units"], **arrays
         ),
         uncertainties=tuple(map(float, saved["uncertainties"])),
+        notes=tuple(map(str, saved["notes"])),
         stability_votes=tuple((entry(item), int(n)) for item, n in saved["stability_votes"]),
         others=tuple(map(_decode, saved["others"])),
         **{name: saved[name] for name in _PLAIN},

@@ -5,19 +5,10 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from .config import DiscoverConfig
-from .errors import DiscoverError, unknown
+from .errors import DiscoverError
 from .program import MAX_PROGRAM_LENGTH, Batch
 from .task.problem import make_problems
 from .task.task import Data
-
-DEVICES = ("auto", "cpu")
-
-
-def check_device(device: str) -> None:
-    if device == "cuda":
-        raise DiscoverError("this version has no GPU back end; use device='cpu'")
-    if device not in DEVICES:
-        raise unknown("device", device, DEVICES)
 
 
 def score(
@@ -25,16 +16,17 @@ def score(
     programs: Iterable[Sequence[str]],
     config: DiscoverConfig | None = None,
     *,
-    device: str = "auto",
+    device: str | None = None,
 ) -> pd.DataFrame:
     """Score programs, each a list of token names in pre-order, against the first left side.
 
     Any known token may be used, whatever the config's library, and no prior applies.
     """
-    check_device(device)
+    config = config or DiscoverConfig()
+    config = config.replace(device=device or config.device)
     programs = [_token_names(program) for program in programs]
     tokens = [name for program in programs for name in program]
-    task = next(make_problems(data, config or DiscoverConfig(), tokens)).task
+    task = next(make_problems(data, config, tokens)).task
     fits = task.explain(Batch.of([task.library.encode(program) for program in programs]))
     return pd.DataFrame(
         {

@@ -2,9 +2,10 @@
 
 import logging
 import math
+import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +13,39 @@ from numpy.typing import NDArray
 from .aggregate import Aggregator
 from .config import DiscoverConfig
 from .errors import DiscoverError
-from .memory import REWARD_TIE, ParetoFront, PriorityQueue, same_fit, same_program
+from .functions import Op
+from .memory import REWARD_TIE, Candidate, ParetoFront, PriorityQueue, same_fit, same_program
 from .program import Batch, Program
+from .result import Result
 from .task.task import Scores, Task
 from .train_stats import Record, Stopwatch, batch_statistics
 
 logger = logging.getLogger(__name__)
 
 _PERSISTENCE = 3  # patience is this much longer while no equation fits well
+UNFINISHED_REASONS = ("interrupted", "max_seconds")  # the same fit would carry on
+
+Observer = Callable[["Search"], None]
+
+
+class Draws(NamedTuple):
+    """One iteration's programs, without the aggregator's finds."""
+
+    batch: Batch
+    scores: Scores
+    elite: NDArray[np.bool_]
+
+
+class Recorder(Protocol):
+    """Keeps figures of its own about a search, which its checkpoints hold too."""
+
+    def record(self, search: "Search", draws: Draws) -> None: ...
+
+    def finish(self, search: "Search", result: Result) -> None: ...
+
+    def state(self) -> dict[str, Any]: ...
+
+    def restore(self, state: dict[str, Any]) -> None: ...
 
 
 class Baseline:
@@ -54,7 +80,11 @@ class Search:
     """One search's whole state. Two searches share nothing that changes."""
 
     def __init__(
-        self, task: Task, config: DiscoverConfig, aggregator: Aggregator | None = None
+        self,
+        task: Task,
+        config: DiscoverConfig,
+        aggregator: Aggregator | None = None,
+        recorders: Mapping[str, Recorder] | None = None,
     ) -> None:
         self.stopwatch = Stopwatch()
         with self.stopwatch("import"):
@@ -70,16 +100,21 @@ class Search:
         )
         self.front = ParetoFront()
         self.history: list[Record] = []
+        self.best_reward = 0.0
+        self.recorders = dict(recorders or {})
 
-    def run(self, after_iteration: Callable[["Search"], None] | None = None) -> str:
-        """Iterate until a limit is reached; returns the name of that limit's config field."""
-        with self.stopwatch("compilation"):
-            self.controller.compile()
+    def run(self, observers: Sequence[Observer] = (), stop: threading.Event | None = None) -> str:
+        """Iterate until a limit or `stop`; returns the limit's config field, or "interrupted"."""
+        if not self.limit_reached():
+            with self.stopwatch("compilation"):
+                self.controller.compile()
         start = time.perf_counter()
-        while not (limit := self._limit_reached(time.perf_counter() - start)):
+        while not (limit := self.limit_reached(time.perf_counter() - start)):
+            if self.history and stop and stop.is_set():
+                return "interrupted"
             self.step()
-            if after_iteration:
-                after_iteration(self)
+            for observer in observers:
+                observer(self)
         return limit
 
     def step(self) -> None:
@@ -89,6 +124,7 @@ class Search:
         with self.stopwatch("scoring"):
             scores = self.task.score(batch)
         elite, quantile = select_elite(scores, self.config)
+        draws = Draws(batch, scores, elite)
         statistics = batch_statistics(batch, scores) | {"n_dead_ends": n_dead_ends}
         if self.aggregator:
             with self.stopwatch("aggregation"):
@@ -100,13 +136,73 @@ class Search:
             self.hall_of_fame.offer(batch, scores, scores.valid)
             self.front.offer(batch, scores)
             self._record(float(scores.reward.max()), statistics)
+            for recorder in self.recorders.values():
+                recorder.record(self, draws)
+
+    def rescore(self, task: Task) -> None:
+        """Go on with `task`, whose rewards differ from those of the remembered programs."""
+        self.task, self.best_reward = task, 0.0
+        batch = Batch.of([each.codes for kept in self._remembered().values() for each in kept])
+        self.queue.items, self.hall_of_fame.items, self.front.by_size = [], [], {}
+        if len(batch.codes):
+            scores = task.score(batch)
+            self.queue.offer(batch, scores, scores.valid)
+            self.hall_of_fame.offer(batch, scores, scores.valid)
+            self.front.offer(batch, scores)
+            self.best_reward = float(scores.reward.max())
+
+    def state(self) -> dict[str, Any]:
+        """Everything that later iterations depend on, as JSON values and arrays."""
+        return {
+            "rng": self.rng.bit_generator.state,
+            "controller": self.controller.state(),
+            "baseline": self.baseline.running_mean,
+            "best_reward": self.best_reward,
+            "remembered": self._remembered(),
+            "history": dict(zip(Record._fields, zip(*self.history, strict=True), strict=False)),
+            "seconds": self.stopwatch.seconds,
+            "aggregator": self.aggregator and self.aggregator.state(),
+            "recorders": {name: each.state() for name, each in self.recorders.items()},
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.rng.bit_generator.state = state["rng"]
+        self.controller.restore(state["controller"])
+        self.baseline.running_mean, self.best_reward = state["baseline"], state["best_reward"]
+        self.queue.items, self.hall_of_fame.items, front = (
+            [Candidate(tuple(codes), *figures) for codes, *figures in state["remembered"][name]]
+            for name in self._remembered()
+        )
+        self.front.by_size = {each.size: each for each in front}
+        columns = (state["history"][name] for name in Record._fields)
+        self.history = list(map(Record._make, zip(*columns, strict=True)))
+        for phase, seconds in state["seconds"].items():
+            self.stopwatch.seconds[phase] += seconds
+        if self.aggregator:
+            self.aggregator.restore(state["aggregator"])
+        for name, recorder in self.recorders.items():
+            if name not in state["recorders"]:
+                raise DiscoverError(
+                    f"the checkpoint's run kept no {name}, so it cannot have one now"
+                )
+            recorder.restore(state["recorders"][name])
+
+    def _remembered(self) -> dict[str, list[Candidate]]:
+        return {
+            "queue": self.queue.items,
+            "hall_of_fame": self.hall_of_fame.items,
+            "front": list(self.front.by_size.values()),
+        }
 
     def _with_finds(
         self, aggregator: Aggregator, batch: Batch, scores: Scores, elite: NDArray[np.bool_]
     ) -> tuple[Batch, Scores, NDArray[np.bool_]]:
         """The batch and the aggregator's finds. Those that beat every draw join the elite."""
-        distinct = Batch.of(list(dict.fromkeys(map(batch.row, np.flatnonzero(elite)))))
-        programs = [fit.program for fit in self.task.explain(distinct)]
+        distinct = list(dict.fromkeys(map(batch.row, np.flatnonzero(elite))))
+        if self.task.library.having(Op.CONST).any():
+            programs = [fit.program for fit in self.task.explain(Batch.of(distinct))]
+        else:
+            programs = [Program.decode(self.task.library, codes) for codes in distinct]
         aggregator.step(len(self.history) + 1, programs, self.rng)
         finds = Batch.of(aggregator.finds)
         found = self.task.score(finds)
@@ -149,10 +245,10 @@ class Search:
         }
 
     def _record(self, top_reward: float, statistics: dict[str, Any]) -> None:
-        best = self.hall_of_fame.winner()
+        best, self.best_reward = self.hall_of_fame.winner(), max(self.best_reward, top_reward)
         record = Record(
             iteration=len(self.history) + 1,
-            best_reward=max(top_reward, self.history[-1].best_reward if self.history else 0.0),
+            best_reward=self.best_reward,
             best_nmse=best.nmse if best else math.nan,
             best_expression=str(Program.decode(self.task.library, best.codes)) if best else "",
             **statistics,
@@ -169,7 +265,7 @@ class Search:
             raise DiscoverError(f"{message}; {remedy}")
         logger.warning("%s; such draws are invalid (history.n_dead_ends): %s", message, remedy)
 
-    def _limit_reached(self, seconds: float) -> str | None:
+    def limit_reached(self, seconds: float = 0.0) -> str | None:
         config, history = self.config, self.history
         if not history:
             return None

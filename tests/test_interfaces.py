@@ -47,7 +47,7 @@ def python(code, **options):
         (lambda: kd.score(heat(), ["add", "u", "u"]), "list of token names"),
         (lambda: kd.score(heat(), [["neg"] * 2000]), "limit is 1024"),
         (lambda: kd.Model(algorithm="discovr"), "did you mean 'discover'"),
-        (lambda: kd.Model(device="cuda"), "no GPU back end"),
+        (lambda: kd.Model(device="cuda").fit(heat()), "GPU"),
         (lambda: kd.Model(config=Config(), epsilon=0.1), "inside the config"),
         (lambda: kd.Model(generations=0), "at least 1"),
         (lambda: kd.Model(library={"operators": ["mull"]}).fit(heat()), "did you mean 'mul'"),
@@ -114,7 +114,9 @@ def test_fit_command_prints_json_and_no_tensorflow_noise():
     assert answer["equation"] == "u_t = 0.1 u_xx - 1 u u_x"
     assert {"rhs", "reward", "nmse"} < answer.keys()
     assert answer["equation"] in done.stderr
-    assert all(line.startswith("iteration ") for line in done.stderr.splitlines())
+    devices, *progress = done.stderr.splitlines()
+    assert devices == "controller on cpu, scorer on cpu"
+    assert all(line.startswith("iteration ") for line in progress)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 """The aggregator: recombines the terms of a run, so the controller need only propose each once."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from ..functions import Op, Token
 from ..ga_utils import Genetics
 from ..library import Library
-from ..monomial import Monomial, expand, families, sum_of, to_program
+from ..monomial import Monomial, expand, families, from_lists, sum_of, to_program
 from ..program import Program
 from ..task.pde.terms import TermSpace
 from .bank import Bank, Proposal, in_order, leaders
@@ -66,6 +67,26 @@ class Aggregator:
         self._next_round = iteration + 1 + (iteration - self.last_progress) // 2
         spelled = (self._spell(proposal) for proposal in leaders(self.proposals, 1))
         self.finds = [codes for codes in spelled if codes]
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "tried": list(self._tried.difference(self._founders)),
+            "waiting": list(self._waiting),
+            "next_round": self._next_round,
+            "proposals": self.proposals,
+            "finds": self.finds,
+            "last_progress": self.last_progress,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._tried = {*self._founders, *map(from_lists, state["tried"])}
+        self._waiting = set(map(from_lists, state["waiting"]))
+        self._next_round, self.last_progress = state["next_round"], state["last_progress"]
+        self.proposals = [
+            Proposal(badness, tuple(map(from_lists, terms)), residual)
+            for badness, terms, residual in state["proposals"]
+        ]
+        self.finds = list(map(tuple, state["finds"]))
 
     def _untried(self, terms: set[Monomial]) -> list[Monomial]:
         return in_order(filter(self._genetics.allows, terms - self._tried))

@@ -1,12 +1,11 @@
 """Choosing the answer from the front of fit against size, and saying how far to trust it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from ..monomial import COORDINATE, OPAQUE, Atom, Monomial, cost, is_polynomial
-from ..result import Entry, Verdict
+from ..result import Answer, Entry, Verdict
 from .bank import Bank, Proposal, leaders
 from .criterion import EXACT
 from .finalist import Finalist, Fitter
@@ -25,21 +24,21 @@ class Judge:
         """`terms` are all those that the proposals were chosen from."""
         self._bank, self._fitter, self._terms = bank, Fitter(bank, lhs), set(terms)
 
-    def conclude(self, proposals: Sequence[Proposal]) -> dict[str, Any]:
-        """The fields of a result that state the answer. `proposals` has the best first."""
+    def conclude(self, proposals: Sequence[Proposal]) -> Answer:
+        """`proposals` has the best first."""
         # Allowing for truncation only removes terms, so two more than the best so far are enough.
         near = (each for each in proposals if len(each.terms) <= len(proposals[0].terms) + 2)
         finalists = [self._fitter.fit(each.terms) for each in leaders(near, _FINALISTS_PER_SIZE)]
         finalists.sort(key=lambda each: each.badness)
         best, verdict = finalists[0], self._verdict(finalists)
         rivals = self._rivals(best, proposals) if verdict == "settled" else []
-        return {
-            "best": self._fitter.entry(best),
-            "verdict": "ambiguous" if rivals else verdict,
-            "front": self._front(finalists),
-            "rivals": tuple(map(self._fitter.entry, rivals)),
-            "uncertainties": self._fitter.uncertainties(best),
-        }
+        return Answer(
+            best=self._fitter.entry(best),
+            verdict="ambiguous" if rivals else verdict,
+            front=self._front(finalists),
+            rivals=tuple(map(self._fitter.entry, rivals)),
+            uncertainties=self._fitter.uncertainties(best),
+        )
 
     def _verdict(self, finalists: Sequence[Finalist]) -> Verdict:
         best, size = finalists[0], len(finalists[0].terms)

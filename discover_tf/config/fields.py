@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from ..errors import DiscoverError
 from ..program import MAX_PROGRAM_LENGTH
 from . import presets
+from .pinn import PINNConfig
 from .schema import Settings, setting
 
 Relationship = Literal[
@@ -75,7 +76,12 @@ class DiscoverConfig(Settings):
         0, "Let this many of the best equations compete under resampling; 0 is off.", least=0
     )
     stability_queue_capacity: int = setting(10, "The pool that they are taken from.", least=1)
-    pinn: Any = setting(None, "KD's PINN mode. Not available: anything but None is refused.")
+    pinn: PINNConfig | None = setting(
+        None, "Search on a network's derivatives. None: only for scattered points."
+    )
+    device: Literal["auto", "cpu", "cuda"] = setting(
+        "auto", "`auto` places the controller and the scorer where each is faster."
+    )
     memory_budget_mb: float = setting(
         512.0, "For scoring: half for cached terms, half for work space.", above=0
     )
@@ -208,13 +214,20 @@ class DiscoverConfig(Settings):
     stencils: Literal["sixth-order", "original", "kd"] | None = setting(
         None, "The finite differences. Otherwise `sixth-order`."
     )
-    guards: Literal["none", "strict", "kd"] | None = setting(
+    guards: Literal["none", "strict", "kd", "protected"] | None = setting(
         None,
         "`none` (the usual): a term must be finite. `strict`: so must each step, without "
-        "underflow. `kd`: denominators, powers, `exp` and `log` are clamped.",
+        "underflow. `kd`: denominators, powers, `exp` and `log` are clamped. `protected`: the "
+        "original's protected operators.",
     )
     weak_form: bool | None = setting(
         None, "Fit averages over smooth windows, not grid points. Otherwise on."
+    )
+    noise: float | None = setting(
+        None,
+        "The noise's standard deviation, as a share of each field's. None: estimated. "
+        "0: treat the data as clean. Needs the weak form.",
+        least=0,
     )
     crop: tuple[Crop, ...] | None = setting(None, "Applied before differentiating. Otherwise none.")
     max_term_length: int | None = setting(
@@ -230,8 +243,6 @@ class DiscoverConfig(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.pinn is not None:
-            raise DiscoverError("the PINN mode is not available in this version; leave pinn=None")
         if self.stability_selection > self.stability_queue_capacity:
             raise DiscoverError("stability_selection is above stability_queue_capacity")
         if len(self.required_terms) > self.max_terms:

@@ -83,7 +83,7 @@ _OUR_NUMERICS: Fields = {
     "keep_term_signs": False,
 }
 
-GRID_ONLY = _OUR_NUMERICS.keys() - {"guards", "magnitude_filter"} | {"aggregator"}
+GRID_ONLY = _OUR_NUMERICS.keys() - {"guards", "magnitude_filter"} | {"aggregator", "noise"}
 
 _REFERENCE_NUMERICS: dict[str, Fields] = {
     "original": {

@@ -39,6 +39,8 @@ def compiled(computation: Sampler | Learner) -> Any:
 class Controller:
     """The weights and optimizer state of one search."""
 
+    device = "cpu"
+
     def __init__(self, library: Library, config: DiscoverConfig, rng: np.random.Generator) -> None:
         self._config = config
         self.network = Network(
@@ -61,6 +63,13 @@ class Controller:
         self.weights = weights
         self._parameters = np.stack([weights, np.zeros_like(weights), np.zeros_like(weights)])
         self._steps_taken = 0
+
+    def state(self) -> dict[str, Any]:
+        return {"parameters": np.asarray(self._parameters), "steps_taken": self._steps_taken}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._parameters, self._steps_taken = state["parameters"], state["steps_taken"]
+        self.weights = state["parameters"][0]
 
     def compile(self) -> None:
         """Build both XLA programs now, side by side. Changes no state."""

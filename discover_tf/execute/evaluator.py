@@ -21,6 +21,8 @@ Finish = Callable[[Floats, Ints], list[Floats]]
 
 
 class Evaluator:
+    device = "cpu"
+
     def __init__(self, grid: Grid, workspace_bytes: int) -> None:
         self.grid = grid
         self._budget = workspace_bytes // 8

@@ -11,11 +11,12 @@ from ..functions import GUARD_FLOOR, Op
 from .jit import helper, plain
 from .linear import Floats
 
-GUARDS = {"none": 0, "strict": 1, "kd": 2}
-_NONE, _STRICT, _KD = GUARDS.values()
+GUARDS = {"none": 0, "strict": 1, "kd": 2, "protected": 3}
+_NONE, _STRICT, _KD, _PROTECTED = GUARDS.values()
 
 _KD_POWER_LIMIT = 1e6
 _KD_EXP_LIMIT = 50.0
+_PROTECTED_FLOOR, _PROTECTED_EXP_LIMIT, _PROTECTED_POWER_LIMIT = 1e-3, 100.0, 1e6
 _SMALLEST, _LARGEST = sys.float_info.min, sys.float_info.max
 
 
@@ -108,12 +109,29 @@ def _underflowed(op: int, a: float, b: float, result: float) -> bool:
     return tiny & (op == Op.EXP or op == Op.EXPNEG or op == Op.SIGMOID)
 
 
+@helper()
+def _protected(op: int, a: float, b: float) -> float:
+    """The original's closures: outside its safe range, an operator gives 0 or 1."""
+    is_safe, fallback = True, 1.0 if op == Op.DIV or op == Op.SIGMOID else 0.0
+    if op == Op.DIV or op == Op.INV or op == Op.LOG or op == Op.LOGABS:
+        is_safe = abs(b if op == Op.DIV else a) > _PROTECTED_FLOOR
+    elif op == Op.EXP or op == Op.EXPNEG or op == Op.SIGMOID:
+        is_safe = (a if op == Op.EXP else -a) < _PROTECTED_EXP_LIMIT
+    elif Op.N2 <= op <= Op.N4:
+        is_safe = abs(a) < _PROTECTED_POWER_LIMIT
+    a, none = abs(a) if op == Op.LOG or op == Op.SQRT else a, plain(_NONE)
+    result = _arithmetic(op, none, a, b) if op <= Op.N3 else _function(op, none, a)
+    return result if is_safe else fallback
+
+
 @helper(forceinline=True)
 def apply(op: int, guards: int, a: float, b: float) -> float:
     """`op` on a, or on a and b.
 
     Strict guards turn any floating-point fault into NaN, which no later operator can hide.
     """
+    if guards == _PROTECTED:
+        return _protected(op, a, b)
     result = _arithmetic(op, guards, a, b) if op <= Op.N3 else _function(op, guards, a)
     if guards == _STRICT:
         faulty = (abs(a) > _LARGEST) | (abs(b) > _LARGEST) | _underflowed(op, a, b, result)
@@ -180,5 +198,7 @@ def apply_to_all(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> Non
         _loop_by_op(op, plain(_KD), a, b, out)
     elif guards == _STRICT:
         _loop_by_op(op, plain(_STRICT), a, b, out)
+    elif guards == _PROTECTED:
+        _loop(op, plain(_PROTECTED), a, b, out)
     else:
         _loop_by_op(op, plain(_NONE), a, b, out)

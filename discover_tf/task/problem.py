@@ -1,8 +1,10 @@
 """From data and a config to a task, with every open setting decided."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, TypeVar
 
 from ..config import DiscoverConfig
 from ..equation import Equation
@@ -10,8 +12,8 @@ from ..errors import DiscoverError
 from ..library import Library
 from ..preview import Preview
 from .pde.dataset import PDEDataset
-from .pde.grid import prepare
 from .pde.pde import PDETask
+from .pde.spaces import Spaces
 from .pde.terms import TermSpace
 from .preview import grid_preview, table_preview
 from .regression.dataset import TabularDataset
@@ -19,10 +21,11 @@ from .regression.regression import RegressionTask
 from .settings import library_names, settle_grid, settle_table
 from .task import Data, Task
 
-_SEARCH_POINTS, _FEWEST_SLICES = 30_000, 12
+T = TypeVar("T")
+Configured = TypeVar("Configured", TermSpace, RegressionTask)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Problem:
     """One equation to find."""
 
@@ -32,10 +35,26 @@ class Problem:
     config: DiscoverConfig
     task: Task
     search_task: Task  # the same, on fewer time slices where the final choice revisits them all
-    bank_space: TermSpace | None  # for the aggregator, if it is on
+    bank_space: TermSpace | None = None  # for the aggregator, if it is on
     preview: Callable[[Equation], Preview]
     n_points: int
     n_left_out: int
+
+
+class Reuse:
+    """Keeps the latest run's evaluated terms for the next run on the same data object."""
+
+    def __init__(self) -> None:
+        self._data: Data | None = None
+        self._kept: dict[str, tuple[object, Any]] = {}
+
+    def get(self, data: Data, lhs: str, settings: object, build: Callable[[], T]) -> T:
+        if data is not self._data:
+            self._data, self._kept = data, {}
+        if lhs not in self._kept or self._kept[lhs][0] != settings:
+            self._kept[lhs] = settings, build()
+        kept: T = self._kept[lhs][1]
+        return kept
 
 
 def runs_of(data: Data) -> list[PDEDataset]:
@@ -53,45 +72,69 @@ def runs_of(data: Data) -> list[PDEDataset]:
 
 
 def make_problems(
-    data: Data, config: DiscoverConfig, tokens: Sequence[str] | None = None
+    data: Data,
+    config: DiscoverConfig,
+    tokens: Sequence[str] | None = None,
+    reuse: Reuse | None = None,
 ) -> Iterator[Problem]:
     """A problem per left side, over `tokens` or else the config's library."""
     if isinstance(data, TabularDataset):
-        config = settle_table(config, data, with_library=tokens is None)
-        library = Library.of(data.variables, library_names(config) if tokens is None else tokens)
-        task: Task = RegressionTask(data, library, config)
-        preview = partial(table_preview, data)
-        yield Problem(
-            data,
-            data.name,
-            data.target_name,
-            config,
-            task,
-            task,
-            None,
-            preview,
-            len(data.y),
-            data.n_left_out,
-        )
-        return
+        yield _table_problem(data, config, tokens, reuse or Reuse())
+    else:
+        for lhs in runs_of(data)[0].left_sides:
+            yield _grid_problem(data, lhs, config, tokens, reuse or Reuse())
+
+
+def _table_problem(
+    table: TabularDataset, config: DiscoverConfig, tokens: Sequence[str] | None, reuse: Reuse
+) -> Problem:
+    config = settle_table(config, table, with_library=tokens is None)
+    library = Library.of(table.variables, library_names(config) if tokens is None else tokens)
+    settings = library, config.guards, config.max_length, config.memory_budget_mb, config.device
+    build = partial(RegressionTask, table, library, config)
+    task = _under(config, reuse.get(table, table.target_name, settings, build))
+    return Problem(
+        data=table,
+        name=table.name,
+        lhs=table.target_name,
+        config=config,
+        task=task,
+        search_task=task,
+        preview=partial(table_preview, table),
+        n_points=len(table.y),
+        n_left_out=table.n_left_out,
+    )
+
+
+def _grid_problem(
+    data: Data, lhs: str, config: DiscoverConfig, tokens: Sequence[str] | None, reuse: Reuse
+) -> Problem:
     datasets = runs_of(data)
-    for lhs in datasets[0].left_sides:
-        settled = settle_grid(config, datasets, lhs, with_library=tokens is None)
-        variables, runs = datasets[0].variables, [prepare(d, lhs, settled) for d in datasets]
-        library = Library.of(variables, library_names(settled) if tokens is None else tokens)
-        space = TermSpace(runs, variables, settled)
-        task = PDETask(space, lhs, library)
-        thinned = space.thinned(_SEARCH_POINTS, _FEWEST_SLICES, weak_form=True)
-        n_left_out = sum(run.n_left_out for run in runs)
-        yield Problem(
-            data,
-            " + ".join(dict.fromkeys(dataset.name for dataset in datasets)),
-            lhs,
-            settled,
-            task,
-            PDETask(thinned, lhs, library) if settled.selection == "front" else task,
-            thinned if settled.aggregator else None,
-            partial(grid_preview, space, datasets[0]),
-            sum(run.size for run in runs) - n_left_out,
-            n_left_out,
-        )
+    config = settle_grid(config, datasets, lhs, with_library=tokens is None)
+    library = Library.of(datasets[0].variables, library_names(config) if tokens is None else tokens)
+    settings = [getattr(config, name) for name in Spaces.FIELDS]
+    spaces = reuse.get(data, lhs, settings, partial(Spaces, datasets, lhs, config))
+    task = PDETask(_under(config, spaces.whole), lhs, library)
+    by_front = config.selection == "front"
+    thinned = None
+    if tokens is None and (by_front or config.aggregator):
+        thinned = _under(config.replace(weak_form=True), spaces.thinned)
+    return Problem(
+        data=data,
+        name=" + ".join(dict.fromkeys(dataset.name for dataset in datasets)),
+        lhs=lhs,
+        config=config,
+        task=task,
+        search_task=PDETask(thinned, lhs, library) if thinned and by_front else task,
+        bank_space=thinned if config.aggregator else None,
+        preview=partial(grid_preview, task.space, datasets[0]),
+        n_points=spaces.n_points,
+        n_left_out=spaces.n_left_out,
+    )
+
+
+def _under(config: DiscoverConfig, shared: Configured) -> Configured:
+    """`shared` with its caches, and this run's config."""
+    own = copy.copy(shared)
+    own.config = config
+    return own

@@ -44,6 +44,10 @@ def settle_table(
         if getattr(config, name) not in (None, (), False):
             raise DiscoverError(f"{name} has no meaning on a table")
     config = _fill(config, presets.table_numerics(table.published_as) | {"selection": "reward"})
+    if config.guards == "protected":
+        raise DiscoverError(
+            "guards='protected' is for grids; a table's formula could not show them"
+        )
     if config.selection == "front":
         raise DiscoverError("selection='front' has no meaning on a table; see pareto_front()")
     _check_term_rules(config)

@@ -48,6 +48,10 @@ class Task(Protocol):
     @property
     def library(self) -> Library: ...
 
+    @property
+    def device(self) -> str:
+        """Where scoring runs: "cpu" or "cuda"."""
+
     def score(self, batch: Batch) -> Scores: ...
 
     def explain(self, batch: Batch) -> list[Fit]: ...

@@ -89,6 +89,12 @@ class PDEDataset:
         return self.left_sides[0]
 
     @property
+    def contents(self) -> dict[str, object]:
+        """Everything that a fit depends on."""
+        rest = {"left_sides": self.left_sides, "periodic": sorted(self.periodic)}
+        return {"coords": self.coords, "fields": self.fields, **rest}
+
+    @property
     def shape(self) -> tuple[int, ...]:
         return tuple(len(values) for values in self.coords.values())
 

@@ -36,6 +36,7 @@ class PDETask:
 
     def __init__(self, space: TermSpace, lhs: str, library: Library) -> None:
         self.space, self.lhs, self.library, self.config = space, lhs, library, space.config
+        self.device = space.device
         self._grammar = space.grammar(library.tokens)
         cache_bytes = int(self.config.memory_budget_mb * 2**20) // 16
         self._precise_fits = BoundedCache[tuple[Floats, float]](cache_bytes, _PRECISE_FIT_BYTES)

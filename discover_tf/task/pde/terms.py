@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ...config import DiscoverConfig
-from ...execute.evaluator import Evaluator
+from ...execute.backend import make_evaluator
 from ...execute.forest import Forest, Grammar, Ints, meeting_pairs, parse
 from ...execute.linear import Floats
 from ...functions import Op, Token
@@ -23,7 +23,10 @@ class TermSpace:
     def __init__(self, runs: Sequence[Run], variables: Variables, config: DiscoverConfig) -> None:
         self.runs, self.variables, self.config = runs, variables, config
         budget = int(config.memory_budget_mb * 2**20)
-        self._evaluators = [Evaluator(run.grid, budget // 2 // len(runs)) for run in runs]
+        self._evaluators = [
+            make_evaluator(run.grid, budget // 2 // len(runs), config.device) for run in runs
+        ]
+        self.device = max(each.device for each in self._evaluators)  # "cuda" if any run is
         kind = StoredVectors if config.weak_form else PairProducts
         self.reduction: Reduction = kind(self._evaluators, budget * 3 // 8)
 

@@ -58,6 +58,11 @@ class TabularDataset:
         return cls(frame.drop(columns=target), frame[target], **options)
 
     @property
+    def contents(self) -> dict[str, object]:
+        """Everything that a fit depends on."""
+        return {"X": self.X, "y": self.y, "names": (*self.var_names, self.target_name)}
+
+    @property
     def variables(self) -> Variables:
         return Variables(self.var_names)
 

@@ -28,6 +28,8 @@ _HEAD = 3
 class RegressionTask:
     """Scores programs over `library` on one table, fitting each distinct tree once."""
 
+    device = "cpu"
+
     def __init__(self, dataset: TabularDataset, library: Library, config: DiscoverConfig) -> None:
         if not np.ptp(dataset.y):
             raise DiscoverError(f"the target {dataset.target_name!r} is the same in every row")

@@ -1,0 +1,91 @@
+"""From what a search found to the equation that is reported."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from . import stability
+from .aggregate.bank import Bank
+from .aggregate.verdict import Judge
+from .equation import Equation
+from .errors import DiscoverError
+from .functions import number_token
+from .memory import Candidate
+from .monomial import expand
+from .program import Batch, Program
+from .result import Answer, Entry
+from .task.pde.pde import PDETask
+from .task.problem import Problem
+from .task.task import Fit, Task
+from .train import Search
+
+_PROGRAMS_PRUNED = 20
+
+
+def entries(task: Task, found: Sequence[Candidate]) -> tuple[Entry, ...]:
+    return tuple(
+        Entry(task.equation(fit), fit.program, fit.reward, fit.nmse, fit.size)
+        for fit in _fits(task, found)
+    )
+
+
+def without_search(problem: Problem) -> tuple[Answer, str] | None:
+    """The answer and the stop reason, where there is nothing to search for."""
+    task = problem.task
+    if isinstance(task, PDETask) and not task.space.target().any():
+        nothing = Equation(task.lhs, (), task.library.variables)
+        best = Entry(nothing, Program((number_token(0),)), 0.0, 1.0, 0)
+        return Answer(best=best, verdict="none", front=()), "constant_field"
+    bank = _bank(problem)
+    if bank and len(bank.required) == problem.config.max_terms:
+        return Judge(bank, problem.lhs).conclude(bank.propose([])), "max_terms"
+    return None
+
+
+def by_search(problem: Problem, search: Search) -> Answer:
+    bank = _bank(problem)
+    return _by_front(bank, problem, search) if bank else _by_reward(problem.task, search)
+
+
+def _fits(task: Task, found: Sequence[Candidate]) -> list[Fit]:
+    fits = task.explain(Batch.of([candidate.codes for candidate in found]))
+    return [fit for fit in fits if fit.reason is None]
+
+
+def _bank(problem: Problem) -> Bank | None:
+    task = problem.task
+    return (
+        Bank(task.space) if isinstance(task, PDETask) and task.config.selection == "front" else None
+    )
+
+
+def _by_front(bank: Bank, problem: Problem, search: Search) -> Answer:
+    """Without the aggregator, terms may be dropped from a program but never joined across two."""
+    found = [*search.hall_of_fame.items[:_PROGRAMS_PRUNED], *search.front.entries()]
+    variables = bank.space.variables
+    pools = [set(expand(fit.program, variables)[-1]) for fit in _fits(problem.task, found)]
+    if search.aggregator:
+        pools = [set(search.aggregator.terms).union(*pools)]
+    proposals = {each.terms: each for pool in pools for each in bank.propose(pool)}
+    if not proposals:
+        return replace(_by_reward(problem.task, search), verdict="none")
+    return Judge(bank, problem.lhs, set().union(*pools)).conclude(sorted(proposals.values()))
+
+
+def _by_reward(task: Task, search: Search) -> Answer:
+    config, winner = search.config, search.hall_of_fame.winner()
+    if winner is None:
+        reason = task.explain(search.controller.sample(0)[0])[0].reason
+        raise DiscoverError(f"no draw was valid; a typical reason: {reason}")
+    votes: tuple[tuple[Entry, int], ...] = ()
+    if config.stability_selection:
+        pool = search.hall_of_fame.items[: config.stability_queue_capacity]
+        finalists = stability.shortlist(pool, config.stability_selection)
+        counts = stability.vote([task.design(fit) for fit in _fits(task, finalists)], search.rng)
+        votes = tuple(zip(entries(task, finalists), counts, strict=True))
+        winner = finalists[counts.index(max(counts))]
+    return Answer(
+        best=entries(task, [winner])[0],
+        verdict="unchecked",
+        front=entries(task, search.front.entries()),
+        stability_votes=votes,
+    )

@@ -1,0 +1,32 @@
+"""Writing a file so that a crash or a full disk leaves the earlier one whole."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO
+
+from .errors import DiscoverError
+
+UNFINISHED = ".*.partial"  # what a killed writer leaves behind
+
+
+@contextmanager
+def replacing(path: str | PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is complete and on the disk."""
+    target = Path(path)
+    scratch = target.parent / UNFINISHED.replace("*", uuid.uuid4().hex)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with scratch.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise DiscoverError(f"cannot write {path}: {error.strerror}") from None

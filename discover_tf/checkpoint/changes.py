@@ -1,0 +1,35 @@
+"""Which settings may differ between a checkpoint and the run that carries on from it."""
+
+import dataclasses
+
+from ..config import DiscoverConfig
+from ..errors import DiscoverError
+
+# These say when to stop and where to compute, and leave every iteration as it was.
+_NEUTRAL = {
+    "n_iterations",
+    "max_seconds",
+    "patience",
+    "early_stopping_nmse",
+    "memory_budget_mb",
+    "device",
+}
+RESCORING = {"reward_alpha", "magnitude_filter", "selection"}
+_RESUME_SAFE = RESCORING | {"batch_size", "learning_rate", "entropy_weight", "epsilon"}
+
+
+def steering_changes(saved: DiscoverConfig, config: DiscoverConfig, where: object) -> set[str]:
+    """The changed fields that alter later iterations. A change to an init-only one is refused."""
+    names = [field.name for field in dataclasses.fields(config) if field.name not in _NEUTRAL]
+    changed = [name for name in names if getattr(saved, name) != getattr(config, name)]
+    fixed = [
+        f"{name} (from {getattr(saved, name)!r} to {getattr(config, name)!r})"
+        for name in changed
+        if name not in _RESUME_SAFE
+    ]
+    if fixed:
+        raise DiscoverError(
+            f"cannot carry on from {where} with a change to {', '.join(fixed)}; "
+            "restore that, or use another folder"
+        )
+    return set(changed)

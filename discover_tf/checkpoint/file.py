@@ -1,0 +1,51 @@
+"""One checkpoint: JSON and arrays in an uncompressed .npz, whose checksums reveal damage."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..atomic import replacing
+from ..errors import DiscoverError
+
+FORMAT, VERSION = "discover_tf.checkpoint", 1
+_ARRAY = "__array__"
+
+State = dict[str, Any]  # JSON values and arrays, nested; tuples come back as lists
+
+
+class DamagedError(DiscoverError):
+    """The file is not a whole checkpoint."""
+
+
+def write(path: Path, state: State) -> None:
+    arrays: dict[str, Any] = {}
+
+    def set_aside(array: np.ndarray) -> dict[str, str]:
+        arrays[name := f"array{len(arrays)}"] = array
+        return {_ARRAY: name}
+
+    text = json.dumps({"format": FORMAT, "version": VERSION, **state}, default=set_aside)
+    with replacing(path) as file:
+        np.savez(file, state=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+def read(path: Path) -> State:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            # So that reading takes no more memory than the file's size.
+            members = zipfile.ZipFile(file).infolist()
+            if any(each.compress_type != zipfile.ZIP_STORED for each in members):
+                raise ValueError("it is compressed")
+            state: State = json.loads(
+                archive["state"].tobytes(),
+                object_hook=lambda item: archive[item[_ARRAY]] if _ARRAY in item else item,
+            )
+        kind, version = state["format"], state["version"]
+    except Exception as error:  # a flipped bit can raise nearly anything in zipfile and NumPy
+        raise DamagedError(f"the checkpoint {path} is damaged ({error})") from None
+    if (kind, version) != (FORMAT, VERSION):
+        raise DiscoverError(f"{path} has format {kind!r}, version {version!r}; upgrade discover_tf")
+    return state

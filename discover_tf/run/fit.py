@@ -1,0 +1,133 @@
+"""`discover-tf fit`"""
+
+import argparse
+import filecmp
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import discover_tf as kd
+
+from ..errors import DiscoverError
+from .reading import add_reading_options, load
+
+
+def add_arguments(fit: argparse.ArgumentParser) -> None:
+    fit.set_defaults(action=_fit)
+    fit.add_argument(
+        "data",
+        nargs="+",
+        metavar="DATA",
+        help="a file or a named data set; several are several runs",
+    )
+    add_reading_options(fit)
+    fit.add_argument("--preset", default="auto", help="auto, chafee, burgers, paper or paper-CASE")
+    fit.add_argument("--generations", type=int, metavar="N", help="number of iterations")
+    fit.add_argument("--seed", type=int, metavar="N")
+    fit.add_argument("--max-seconds", type=float, metavar="S", help="time limit for the search")
+    fit.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="FIELD=VALUE",
+        help="change a config field; VALUE is JSON or a bare word; may be repeated",
+    )
+    fit.add_argument("--require", metavar="TERMS", help="terms that the answer must have: u_xx,u^3")
+    fit.add_argument("--forbid", metavar="TERMS", help="terms that it must not have")
+    fit.add_argument("--save", type=Path, metavar="FILE", help="write the result as JSON")
+    fit.add_argument("--report", type=Path, metavar="FOLDER", help="write figures and report.html")
+    fit.add_argument("--force", action="store_true", help="let --save replace an existing file")
+    fit.add_argument(
+        "--checkpoint-dir",
+        type=Path,
+        metavar="FOLDER",
+        help="keep checkpoints and result.json here; the same command carries on",
+    )
+    fit.add_argument(
+        "--checkpoint-every",
+        type=int,
+        metavar="N",
+        help="iterations between them (default: by time)",
+    )
+    fit.add_argument("--resume-from", type=Path, metavar="FOLDER", help="start from another folder")
+    fit.add_argument("--device", help="auto (the default), cpu or cuda")
+    fit.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    fit.add_argument("--quiet", action="store_true", help="show no progress")
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise DiscoverError(f"--set takes FIELD=VALUE, not {text!r}")
+    try:
+        return name, json.loads(
+            {"True": "true", "False": "false", "None": "null"}.get(value, value)
+        )
+    except json.JSONDecodeError:
+        return name, value
+
+
+def _model(args: argparse.Namespace) -> "kd.Model":
+    fields = dict(map(_assignment, args.set))
+    for name, terms in (("required_terms", args.require), ("forbidden_terms", args.forbid)):
+        fields |= {name: terms.split(",")} if terms else {}
+    if args.preset != "auto":
+        preset = f"paper-{args.data[0]}" if args.preset == "paper" else args.preset
+        fields = {"config": kd.DiscoverConfig.preset(preset, **fields)}
+    options = "generations", "seed", "device", "checkpoint_dir", "checkpoint_every"
+    given = {name: value for name in options if (value := getattr(args, name)) is not None}
+    arguments: dict[str, Any] = fields | given | {"verbose": not args.quiet}
+    return kd.Model(**arguments)
+
+
+def _is_superseded(args: argparse.Namespace) -> bool:
+    """Whether the file to save is a copy of the result that the checkpoint folder holds."""
+    kept = args.checkpoint_dir and args.checkpoint_dir / "result.json"
+    return bool(kept and kept.is_file() and filecmp.cmp(kept, args.save, shallow=False))
+
+
+def _fit(args: argparse.Namespace) -> None:
+    if args.save and args.save.exists() and not args.force and not _is_superseded(args):
+        raise DiscoverError(f"{args.save} exists; choose another name or add --force")
+    runs = [load(source, args) for source in args.data]
+    data = runs if len(runs) > 1 else runs[0]
+    model = _model(args)
+    try:
+        model.fit(data, args.resume_from, max_seconds=args.max_seconds)
+    finally:  # a signal ends the command, but leaves a result
+        if hasattr(model, "result_"):
+            _deliver(model.result_, args)
+
+
+def _deliver(result: "kd.Result", args: argparse.Namespace) -> None:
+    try:
+        print(json.dumps(_summary(result)) if args.json else result, flush=True)
+    finally:
+        if args.save:
+            result.save(args.save)
+    if args.report:
+        print(f"report: {kd.VizEngine(args.report).render_all(result)}", file=sys.stderr)
+
+
+def _summary(result: "kd.Result") -> dict[str, Any]:
+    equation = result.equation
+    terms = equation.terms if equation else {}
+    return {
+        "equation": equation and str(equation),
+        "rhs": equation and str(equation.to_sympy()),
+        "latex": equation and equation.to_latex(),
+        "reward": result.reward,
+        "nmse": result.nmse,
+        "verdict": result.verdict,
+        "message": " ".join([result.headline(), *result.remarks()]),
+        "coefficients": {str(term): weight for term, weight in terms.items()},
+        "uncertainties": dict(zip(map(str, terms), result.uncertainties, strict=False)),
+        "rivals": [str(rival.equation) for rival in result.rivals],
+        "points_left_out": result.n_left_out,
+        "iterations": len(result.history),
+        "stop_reason": result.stop_reason,
+        "seconds": result.seconds,
+        "provenance": result.provenance,
+        "others": [_summary(other) for other in result.others],
+    }
