@@ -6,6 +6,7 @@ from .config import Relation as Relation
 from .equation import Equation as Equation
 from .errors import DiscoverError as DiscoverError
 from .model import Model as Model
+from .original import DeepSymbolicOptimizer_PDE as DeepSymbolicOptimizer_PDE
 from .plotter import VizEngine as VizEngine
 from .readers import load as load
 from .result import Result as Result

@@ -1,7 +1,9 @@
 """Tokens, and the table of every operator that a program may use."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any, NamedTuple
 
 MAX_DERIVATIVE_ORDER = 4
 
@@ -49,6 +51,7 @@ class Token:
     order: int = 0  # of a derivative
     wraps: bool = False  # the original's 2-D operators take every axis to be periodic
     value: float = 0.0  # of a number
+    protected: bool = False  # in an equation: the operator's protection acts on the data
 
 
 def derivative_name(order: int, axis: str | None = None) -> str:
@@ -76,6 +79,45 @@ OPERATORS = {
         Token("lap", Op.LAPLACIAN, 1, order=2, wraps=True),
     )
 }
+
+
+class Protection(NamedTuple):
+    """What `guards="protected"` does to an operator, for arrays and SymPy alike."""
+
+    is_safe: Callable[[Any], Any]  # of the last operand
+    fallback: int  # the value where it is not
+    takes_magnitude: bool = False
+
+
+PROTECTIONS = {
+    Op.DIV: Protection(lambda b: abs(b) > 1e-3, 1),
+    **dict.fromkeys((Op.INV, Op.LOGABS), Protection(lambda a: abs(a) > 1e-3, 0)),
+    Op.LOG: Protection(lambda a: abs(a) > 1e-3, 0, takes_magnitude=True),
+    Op.SQRT: Protection(lambda a: abs(a) >= 0, 0, takes_magnitude=True),
+    Op.EXP: Protection(lambda a: a < 100, 0),
+    Op.EXPNEG: Protection(lambda a: a > -100, 0),
+    Op.SIGMOID: Protection(lambda a: a > -100, 1),
+    **dict.fromkeys((Op.N2, Op.N3, Op.N4), Protection(lambda a: abs(a) < 1e6, 0)),
+}
+PROTECTED = {
+    token.op: replace(token, name=f"protected_{token.name}", protected=True)
+    for token in OPERATORS.values()
+    if token.op in PROTECTIONS
+}
+OPERATORS |= {token.name: token for token in PROTECTED.values()}
+
+_COMPLEXITIES = {
+    **dict.fromkeys((Op.DIV, Op.N2, Op.ABS, Op.INV), 2),
+    **dict.fromkeys((Op.N3, Op.N4, Op.N5, Op.SIN, Op.COS), 3),
+    **dict.fromkeys((Op.SQRT, Op.EXP, Op.EXPNEG, Op.LOG, Op.LOGABS), 4),
+    **dict.fromkeys((Op.TAN, Op.TANH, Op.SIGMOID, Op.LAPLACIAN), 4),
+}
+
+
+def complexity(token: Token) -> int:
+    """The original's weight of a token, which only its Pareto front uses."""
+    return _COMPLEXITIES.get(token.op, 1 + token.order)
+
 
 ADDITIVE = (Op.ADD, Op.SUB)
 TRIGONOMETRIC = (Op.SIN, Op.COS, Op.TAN)

@@ -1,5 +1,6 @@
 """The estimator that users call."""
 
+import logging
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
@@ -12,8 +13,11 @@ from .core_pde import Surroundings, discover
 from .errors import DiscoverError, unknown
 from .progress import Progress
 from .result import Result
+from .run_log import LogFolder, LogOptions
 from .task.regression.dataset import TabularDataset
 from .task.task import Data
+
+logger = logging.getLogger(__name__)
 
 ALGORITHM = "discover"
 
@@ -24,6 +28,7 @@ class Model:
     `generations`, `seed` and `device` override the config's `n_iterations`, `seed` and `device`.
     Without a config, the `auto` preset is used, and further keywords change its fields.
     With `checkpoint_dir`, a fit is saved as it runs, and the same fit carries on from there.
+    With `log_dir`, it writes the original's CSV files; `log_path_` is the folder that has them.
     """
 
     def __init__(
@@ -37,6 +42,7 @@ class Model:
         device: str | None = None,
         checkpoint_dir: str | PathLike[str] | None = None,
         checkpoint_every: int | None = None,
+        log_dir: str | PathLike[str] | LogOptions | None = None,
         **fields: Any,
     ) -> None:
         if algorithm != ALGORITHM:
@@ -57,6 +63,10 @@ class Model:
             raise DiscoverError(f"give {', '.join(fields)} inside the config, not beside it")
         self.verbose = verbose
         self.checkpoint_dir, self.checkpoint_every = _path(checkpoint_dir), checkpoint_every
+        if not isinstance(log_dir, LogOptions | None):
+            log_dir = LogOptions(Path(log_dir).expanduser())
+        self._log = log_dir
+        self.log_path_: Path | None = None
         self.algorithm_ = algorithm
         self._result: Result | None = None
 
@@ -79,7 +89,13 @@ class Model:
             around = Surroundings(checkpoints=checkpoints, stop=signals.stop)
             if self.verbose:
                 around = replace(around, watch=Progress)
+            log = self._log and LogFolder(self._log, self.checkpoint_dir)
+            if log:
+                around = replace(around, recorders=log.recorders)
             self._result = discover(dataset, config, around)
+            self.log_path_ = log.path if log else None
+            if log and not log.path:
+                logger.warning("there was nothing to search for, so no log is written")
         return self
 
     def config_for(self, dataset: Data) -> DiscoverConfig:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from ..errors import DiscoverError
+from ..functions import PROTECTED
 from ..program import MAX_PROGRAM_LENGTH
 from . import presets
 from .pinn import PINNConfig
@@ -29,6 +30,15 @@ class LibraryConfig(Settings):
         False,
         "Where the two lists are None, use the original's `x1`, `u1`, ... and leave out time.",
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for token in PROTECTED.values():
+            if token.name in (self.operators or ()):
+                raise DiscoverError(
+                    f"{token.name} cannot be drawn; list the plain operator, and set "
+                    "guards='protected'"
+                )
 
 
 @dataclass(frozen=True)
@@ -204,6 +214,14 @@ class DiscoverConfig(Settings):
         "The charge per term, or per token on a table, in (1 - alpha size) / (1 + sqrt(nmse)).",
         least=0,
         most=1,
+    )
+    default_terms: tuple[str, ...] = setting(
+        (),
+        "Terms that are fitted, and charged for, with every program: `u*u_x`, or tokens in "
+        "pre-order, as `mul,u1,diff,u1,x1`.",
+    )
+    add_const: bool = setting(
+        False, "So is a constant term. `magnitude_filter` drops it where it is below 5e-5."
     )
     reference: Literal["original", "kd"] | None = setting(
         None, "On a published data set, the fields below that are None follow this code."

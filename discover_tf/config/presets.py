@@ -84,6 +84,7 @@ _OUR_NUMERICS: Fields = {
 }
 
 GRID_ONLY = _OUR_NUMERICS.keys() - {"guards", "magnitude_filter"} | {"aggregator", "noise"}
+GRID_ONLY |= {"default_terms", "add_const"}
 
 _REFERENCE_NUMERICS: dict[str, Fields] = {
     "original": {

@@ -44,10 +44,16 @@ class Settings:
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            value = _conform(field.name, getattr(self, field.name), _hints(type(self))[field.name])
-            if value is not None:
-                _check_range(field.name, value, field.metadata)
+            value = self.checked(field.name, getattr(self, field.name), called=field.name)
             object.__setattr__(self, field.name, value)
+
+    @classmethod
+    def checked(cls, name: str, value: Any, called: str) -> Any:
+        """`value` as the field `name` holds it. An error speaks of the field as `called`."""
+        value = conform(called, value, _hints(cls)[name])
+        if value is not None:
+            _check_range(called, value, cls.__dataclass_fields__[name].metadata)
+        return value
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
@@ -57,13 +63,13 @@ class Settings:
 _hints: Callable[[type], dict[str, Any]] = cache(typing.get_type_hints)
 
 
-def _conform(name: str, value: Any, hint: Any) -> Any:
+def conform(name: str, value: Any, hint: Any) -> Any:
     """`value` as the type `hint`, so that NumPy scalars and parsed JSON are accepted."""
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if hint is Any:
         return value
     if origin in (types.UnionType, typing.Union):  # always `X | None`
-        return None if value is None else _conform(name, value, arguments[0])
+        return None if value is None else conform(name, value, arguments[0])
     if origin is Literal:
         if value not in arguments:
             raise unknown(name, value, arguments)
@@ -71,7 +77,7 @@ def _conform(name: str, value: Any, hint: Any) -> Any:
     if origin in (list, tuple):
         if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
             raise DiscoverError(f"{name} must be a list, such as [{value!r}], not {value!r}")
-        return origin(_conform(f"each of {name}", item, arguments[0]) for item in value)
+        return origin(conform(f"each of {name}", item, arguments[0]) for item in value)
     if issubclass(hint, Settings) and isinstance(value, Mapping):
         return hint(**value)
     if not _is_a(value, hint):

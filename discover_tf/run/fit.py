@@ -17,12 +17,16 @@ def add_arguments(fit: argparse.ArgumentParser) -> None:
     fit.set_defaults(action=_fit)
     fit.add_argument(
         "data",
-        nargs="+",
+        nargs="*",
         metavar="DATA",
-        help="a file or a named data set; several are several runs",
+        help="a file or a named data set; several are several runs (with --config: optional)",
     )
     add_reading_options(fit)
-    fit.add_argument("--preset", default="auto", help="auto, chafee, burgers, paper or paper-CASE")
+    settings = fit.add_mutually_exclusive_group()
+    settings.add_argument(
+        "--preset", help="auto (the default), chafee, burgers, paper or paper-CASE"
+    )
+    settings.add_argument("--config", type=Path, metavar="FILE", help="a config of the original")
     fit.add_argument("--generations", type=int, metavar="N", help="number of iterations")
     fit.add_argument("--seed", type=int, metavar="N")
     fit.add_argument("--max-seconds", type=float, metavar="S", help="time limit for the search")
@@ -37,6 +41,9 @@ def add_arguments(fit: argparse.ArgumentParser) -> None:
     fit.add_argument("--forbid", metavar="TERMS", help="terms that it must not have")
     fit.add_argument("--save", type=Path, metavar="FILE", help="write the result as JSON")
     fit.add_argument("--report", type=Path, metavar="FOLDER", help="write figures and report.html")
+    fit.add_argument(
+        "--log-dir", type=Path, metavar="FOLDER", help="write the original's CSV files"
+    )
     fit.add_argument("--force", action="store_true", help="let --save replace an existing file")
     fit.add_argument(
         "--checkpoint-dir",
@@ -68,17 +75,42 @@ def _assignment(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _model(args: argparse.Namespace) -> "kd.Model":
+def _fields(args: argparse.Namespace) -> dict[str, Any]:
     fields = dict(map(_assignment, args.set))
     for name, terms in (("required_terms", args.require), ("forbidden_terms", args.forbid)):
         fields |= {name: terms.split(",")} if terms else {}
-    if args.preset != "auto":
+    return fields
+
+
+def _given(args: argparse.Namespace, *options: str) -> dict[str, Any]:
+    return {name: value for name in options if (value := getattr(args, name)) is not None}
+
+
+def _data(sources: list[str], args: argparse.Namespace) -> Any:
+    runs = [load(source, args) for source in sources]
+    return runs if len(runs) > 1 else runs[0]
+
+
+def _from_config(args: argparse.Namespace) -> tuple["kd.Model", Any]:
+    fields = _fields(args) | _given(args, "seed", "device")
+    fields |= {} if args.generations is None else {"n_iterations": args.generations}
+    optimizer = kd.DeepSymbolicOptimizer_PDE(args.config)
+    optimizer.override(fields, args.data, args.log_dir)
+    data = _data(args.data or optimizer.sources(), args)
+    options = _given(args, "checkpoint_dir", "checkpoint_every")
+    return optimizer.model(data, **options, **{"verbose": False} if args.quiet else {}), data
+
+
+def _from_preset(args: argparse.Namespace) -> tuple["kd.Model", Any]:
+    if not args.data:
+        raise DiscoverError("give DATA, or --config (see discover-tf fit --help)")
+    data, fields = _data(args.data, args), _fields(args)
+    if args.preset not in (None, "auto"):
         preset = f"paper-{args.data[0]}" if args.preset == "paper" else args.preset
         fields = {"config": kd.DiscoverConfig.preset(preset, **fields)}
-    options = "generations", "seed", "device", "checkpoint_dir", "checkpoint_every"
-    given = {name: value for name in options if (value := getattr(args, name)) is not None}
-    arguments: dict[str, Any] = fields | given | {"verbose": not args.quiet}
-    return kd.Model(**arguments)
+    options = "generations", "seed", "device", "checkpoint_dir", "checkpoint_every", "log_dir"
+    arguments: dict[str, Any] = fields | _given(args, *options) | {"verbose": not args.quiet}
+    return kd.Model(**arguments), data
 
 
 def _is_superseded(args: argparse.Namespace) -> bool:
@@ -90,14 +122,14 @@ def _is_superseded(args: argparse.Namespace) -> bool:
 def _fit(args: argparse.Namespace) -> None:
     if args.save and args.save.exists() and not args.force and not _is_superseded(args):
         raise DiscoverError(f"{args.save} exists; choose another name or add --force")
-    runs = [load(source, args) for source in args.data]
-    data = runs if len(runs) > 1 else runs[0]
-    model = _model(args)
+    model, data = _from_config(args) if args.config else _from_preset(args)
     try:
         model.fit(data, args.resume_from, max_seconds=args.max_seconds)
     finally:  # a signal ends the command, but leaves a result
         if hasattr(model, "result_"):
             _deliver(model.result_, args)
+        if model.log_path_ and not args.quiet:
+            print(f"log: {model.log_path_}", file=sys.stderr)
 
 
 def _deliver(result: "kd.Result", args: argparse.Namespace) -> None:
