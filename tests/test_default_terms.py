@@ -93,7 +93,7 @@ def test_a_search_keeps_default_terms_that_it_cannot_draw(tmp_path):
 )
 def test_a_bad_default_term_is_refused(term, cause):
     with pytest.raises(kd.DiscoverError, match=cause):
-        kd.score(heat(), [["u"]], kd.DiscoverConfig(default_terms=(term,)))
+        kd.score(heat(), [["u"]], kd.DiscoverConfig(default_terms=(term,), **POINTS))
 
 
 def test_a_table_refuses_them():

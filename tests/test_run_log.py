@@ -56,7 +56,7 @@ def test_the_files_agree_with_a_list_of_every_draw(tmp_path, monkeypatch):
     seen = set()
     for row, batch in zip(rows.itertuples(), batches, strict=True):
         elite = batch[batch.elite]
-        tokens = pd.DataFrame(list(elite.program.str.split(","))).fillna("ended")
+        tokens = elite.program.str.split(",", expand=True).fillna("ended")
         assert row.n_novel_full == len(set(batch.program) - seen)
         assert row.n_novel_sub == len(set(elite.program) - seen)
         assert row.n_unique_full == batch.program.nunique()
