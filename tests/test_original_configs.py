@@ -189,7 +189,7 @@ def test_the_command_line_overrides_a_2d_config_and_logs_what_it_ran(tmp_path, c
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [([], "give DATA"), (["--config", "c.json", "--preset", "auto"], "not allowed with")],
+    [([], "DATA is required"), (["--config", "c.json", "--preset", "auto"], "not allowed with")],
 )
 def test_bad_command_lines(arguments, cause, capsys):
     assert main(["fit", *arguments]) == 2

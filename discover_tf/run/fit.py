@@ -103,7 +103,7 @@ def _from_config(args: argparse.Namespace) -> tuple["kd.Model", Any]:
 
 def _from_preset(args: argparse.Namespace) -> tuple["kd.Model", Any]:
     if not args.data:
-        raise DiscoverError("give DATA, or --config (see discover-tf fit --help)")
+        raise DiscoverError("DATA is required without --config (see discover-tf fit --help)")
     data, fields = _data(args.data, args), _fields(args)
     if args.preset not in (None, "auto"):
         preset = f"paper-{args.data[0]}" if args.preset == "paper" else args.preset
