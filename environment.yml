@@ -10,6 +10,7 @@ dependencies:
   - h5netcdf>=1.3
   - h5py>=3.11
   - jinja2>=3.1
+  - json5>=0.10
   - lazy-loader>=0.4
   - matplotlib-base>=3.9
   - numba>=0.61

@@ -26,6 +26,7 @@ setup(
         "h5netcdf>=1.3",
         "h5py>=3.11",
         "jinja2>=3.1",
+        "json5>=0.10",
         "lazy_loader>=0.4",
         "matplotlib>=3.9",
         "numba>=0.61",

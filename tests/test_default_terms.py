@@ -141,6 +141,27 @@ def test_an_equation_marks_the_protections_that_act(program, shown):
     assert [str(term) for _, term in task.equation(fit).parts] == [shown]
 
 
+def test_an_equation_with_protections_predicts_as_it_scored():
+    rng, data = np.random.default_rng(1), forced(0.3)
+    task, unary = protected_task(data), [name for name in PROTECTED if name != "div"]
+    programs = [random_program(rng, ["u", "x"], unary, ["div", "mul"], 3) for _ in range(40)]
+    programs.append(["div", "u", "sub", "u", "u"])
+    values = {"u": data.fields["u"], "x": data.coords["x"][:, None]}
+    for fit in task.explain(Batch.of(list(map(task.library.encode, programs)))):
+        if fit.reason is None:
+            scored = np.tensordot(fit.coefficients, task.space.values(fit.terms), 1)
+            equation = task.equation(fit)
+            np.testing.assert_allclose(equation.evaluate(values), scored, rtol=1e-6, atol=1e-9)
+            assert "nan" not in str(equation) + equation.to_latex()
+
+
+@pytest.mark.parametrize(
+    "fields", [{"default_terms": ["u"]}, {"add_const": True}, {"guards": "protected"}]
+)
+def test_these_settings_choose_by_reward(fields):
+    assert make_task(heat(), kd.DiscoverConfig(**fields)).config.selection == "reward"
+
+
 def test_a_protected_token_needs_its_guards():
     with pytest.raises(kd.DiscoverError, match="guards='protected'"):
         kd.score(heat(), [["protected_sqrt", "u"]])

@@ -67,8 +67,9 @@ class Equation:
 
     def evaluate_terms(self, values: Mapping[str, NDArray[Any]]) -> list[NDArray[np.float64]]:
         """Each of `terms` times its coefficient, given an array for each of `symbols()`."""
-        arrays = [values[name] for name in self._symbol_names]
         shape = np.broadcast_shapes(*(np.shape(array) for array in values.values()))
+        # SymPy stacks the conditions of a Piecewise, so they need one shape.
+        arrays = [np.broadcast_to(values[name], shape) for name in self._symbol_names]
         with np.errstate(all="ignore"):
             columns = zip(self.terms.values(), self._compiled(*arrays), strict=True)
             return [np.broadcast_to(weight * np.asarray(c, float), shape) for weight, c in columns]

@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy
 
-from ..functions import GUARD_FLOOR, Op, Token
+from ..functions import GUARD_FLOOR, PROTECTIONS, Op, Token
 from ..library import Variables
 from ..program import Program
 
@@ -34,6 +34,12 @@ _SYMBOLIC: dict[Op, Callable[..., Any]] = {
     Op.TANH: sympy.tanh,
     Op.SIGMOID: lambda a: 1 / (1 + sympy.exp(-a)),
 }
+
+
+def _protected(op: Op, children: list[sympy.Expr]) -> sympy.Expr:
+    protection, (*others, last) = PROTECTIONS[op], children
+    usual = _SYMBOLIC[op](*others, abs(last) if protection.takes_magnitude else last)
+    return sympy.Piecewise((usual, protection.is_safe(last)), (protection.fallback, True))
 
 
 class Jet:
@@ -89,4 +95,4 @@ class Jet:
         if token.op == Op.DERIVATIVE:
             axis = token.index if token.arity == 1 else variables.axes.index(children[1].name)
             return self._differentiate(children[0], axis, token.order)
-        return _SYMBOLIC[token.op](*children)
+        return _protected(token.op, children) if token.protected else _SYMBOLIC[token.op](*children)

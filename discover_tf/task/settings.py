@@ -70,6 +70,9 @@ def _obstacle_to_front(config: DiscoverConfig) -> str | None:
         "require_field": config.require_field,
         "balance_axes": config.balance_axes,
         "max_term_length": config.max_term_length != MAX_PROGRAM_LENGTH,
+        "default_terms": config.default_terms,
+        "add_const": config.add_const,
+        "guards='protected'": config.guards == "protected",
     }
     return next((name for name, applies in obstacles.items() if applies), None)
 
