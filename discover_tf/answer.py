@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from . import stability
 from .aggregate.bank import Bank
+from .aggregate.noisy_verdict import answer_under_noise
 from .aggregate.verdict import Judge
 from .equation import Equation
 from .errors import DiscoverError
 from .functions import number_token
 from .memory import Candidate
-from .monomial import expand
+from .monomial import Monomial, expand
 from .program import Batch, Program
 from .result import Answer, Entry
 from .task.pde.pde import PDETask
@@ -37,7 +38,8 @@ def without_search(problem: Problem) -> tuple[Answer, str] | None:
         return Answer(best=best, verdict="none", front=()), "constant_field"
     bank = _bank(problem)
     if bank and len(bank.required) == problem.config.max_terms:
-        return Judge(bank, problem.lhs).conclude(bank.propose([])), "max_terms"
+        answer = _judged(bank, problem.lhs, [set()])
+        return (answer, "max_terms") if answer else None
     return None
 
 
@@ -65,10 +67,17 @@ def _by_front(bank: Bank, problem: Problem, search: Search) -> Answer:
     pools = [set(expand(fit.program, variables)[-1]) for fit in _fits(problem.task, found)]
     if search.aggregator:
         pools = [set(search.aggregator.terms).union(*pools)]
-    proposals = {each.terms: each for pool in pools for each in bank.propose(pool)}
-    if not proposals:
-        return replace(_by_reward(problem.task, search), verdict="none")
-    return Judge(bank, problem.lhs, set().union(*pools)).conclude(sorted(proposals.values()))
+    return _judged(bank, problem.lhs, pools) or replace(
+        _by_reward(problem.task, search), verdict="none"
+    )
+
+
+def _judged(bank: Bank, lhs: str, pools: list[set[Monomial]]) -> Answer | None:
+    """The best sum of terms from any one pool; None if no term is usable."""
+    if bank.space.noise:
+        return answer_under_noise(bank, lhs, pools)
+    proposals = bank.propose_from(pools)
+    return Judge(bank, lhs, set().union(*pools)).conclude(proposals) if proposals else None
 
 
 def _by_reward(task: Task, search: Search) -> Answer:

@@ -1,7 +1,7 @@
 """What a search found, with the settings that it used. It needs neither TensorFlow nor numba."""
 
 import html
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Verdict = Literal["settled", "ambiguous", "approximate", "none", "unchecked"]
 
 NO_EQUATION = "No equation explains the data"
+_HALF_INTERVAL = 2.0  # in uncertainties
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,9 @@ class Answer:
     rivals: tuple[Entry, ...] = ()  # equations that the data cannot tell from the answer
     uncertainties: tuple[float, ...] = ()  # of each of `equation.terms`; empty when "unchecked"
     stability_votes: tuple[tuple[Entry, int], ...] = ()
+    noise: dict[str, float] = field(default_factory=dict)  # a share of each field; empty if clean
+    # On noisy data, by term: the share of resamples whose best equation holds it.
+    selection_rates: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # what was done to the data, a sentence each
 
 
@@ -100,12 +104,17 @@ class Result(Answer):
         return list(self.front)
 
     def coefficients(self) -> pd.DataFrame:
-        """A row per term of the answer."""
+        """A row per term of the answer. From `low` to `high` is the 95% interval."""
         terms = self.best.equation.terms
+        names = list(map(self.best.equation.term_text, terms))
+        weights, errors = np.array(list(terms.values())), np.array(self.uncertainties or np.nan)
         columns: dict[str, Any] = {
-            "term": list(map(self.best.equation.term_text, terms)),
-            "coefficient": list(terms.values()),
-            "uncertainty": self.uncertainties or np.nan,
+            "term": names,
+            "coefficient": weights,
+            "uncertainty": errors,
+            "low": weights - _HALF_INTERVAL * errors,
+            "high": weights + _HALF_INTERVAL * errors,
+            "selected": [self.selection_rates.get(name, np.nan) for name in names],
             "contribution": self.preview.contributions,
         }
         return pd.DataFrame(columns)
@@ -183,7 +192,7 @@ class Result(Answer):
             figures = f"reward {each.reward:.4f}, nmse {each.nmse:.3g}"
             lines = [each.headline(), *each.remarks(), f"{figures}, {len(each.history)} iterations"]
             if each.uncertainties and each.verdict != "none":
-                for table in (each.coefficients(), each.ranking()):
+                for table in (each.coefficients().dropna(axis=1), each.ranking()):
                     lines += ["", table.to_string(index=False, float_format="{:.6g}".format)]
             blocks.append("\n".join(lines))
         return "\n\n".join(blocks)

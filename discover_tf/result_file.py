@@ -23,6 +23,8 @@ FORMAT, VERSION = "discover_tf.result", 2
 MAX_BYTES = 256 * 2**20
 
 _PLAIN = (
+    "noise",
+    "selection_rates",
     "verdict",
     "provenance",
     "dataset_name",
@@ -61,7 +63,7 @@ def load(path: str | PathLike[str]) -> Result:
 
 
 def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
-    added: dict[str, Any] = {"provenance": {}, "notes": []}
+    added: dict[str, Any] = {"provenance": {}, "noise": {}, "selection_rates": {}, "notes": []}
     return saved | added | {"others": list(map(_from_version_1, saved["others"]))}
 
 

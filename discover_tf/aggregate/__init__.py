@@ -46,7 +46,8 @@ class Aggregator:
 
     @property
     def explains_data(self) -> bool:
-        return bool(self.proposals) and self.proposals[0].residual < _UNEXPLAINED
+        tolerated = max(_UNEXPLAINED, 2 * self._bank.space.noise_floor)
+        return bool(self.proposals) and self.proposals[0].residual < tolerated
 
     def step(self, iteration: int, elite: Iterable[Program], rng: np.random.Generator) -> None:
         """Take in the subtrees of the elite. Rounds grow rarer while they bring nothing."""

@@ -1,13 +1,17 @@
 """A bank of terms as short unit vectors, and the best equations that can be made of them."""
 
+import copy
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
+from ..equation import Equation
 from ..errors import DiscoverError
 from ..execute.linear import Floats
 from ..monomial import Monomial, cost, families, to_program
+from ..program import Program
 from ..task.pde.terms import TermSpace
 from ..term_text import read_term
 from .criterion import badness, price
@@ -15,12 +19,21 @@ from .subsets import best_subsets
 
 _ROWS_PER_TERM = 8
 _POOL_SIZES = (16, 40, 90)
+_EMPTY_WINDOW, _JITTER = 1e-6, 1e-6  # shares of a variance
 
 
 class Proposal(NamedTuple):
     badness: float
     terms: tuple[Monomial, ...]
     residual: float  # relative to the left side
+
+
+class _HasTerms(Protocol):
+    @property
+    def terms(self) -> tuple[Monomial, ...]: ...
+
+
+Sum = TypeVar("Sum", bound=_HasTerms)
 
 
 def in_order(terms: Iterable[Monomial]) -> list[Monomial]:
@@ -32,20 +45,49 @@ class Bank:
     def __init__(self, space: TermSpace) -> None:
         self.space, config = space, space.config
         self.target = space.target()
+        self._whitening: Floats | None = None
         self.required = in_order(read_term(text, space.variables) for text in config.required_terms)
         self.forbidden = {read_term(text, space.variables) for text in config.forbidden_terms}
         if self.forbidden.intersection(self.required):
             raise DiscoverError("a term is both required and forbidden")
-        rows = int(np.count_nonzero(self.target))
-        self.most_terms = max(min(config.max_terms, rows // _ROWS_PER_TERM), len(self.required), 1)
+        self.n_rows = int(np.count_nonzero(self.target))
+        self.most_terms = max(
+            min(config.max_terms, self.n_rows // _ROWS_PER_TERM), len(self.required), 1
+        )
         for text in config.required_terms:
             if not self.usable([read_term(text, space.variables)])[0]:
                 raise DiscoverError(
                     f"the required term {text!r} is zero, not finite, or holds the left side"
                 )
 
+    def whitened_for(self, equation: Equation) -> "Bank":
+        """This bank on rows in which the noise of the equation's residual is independent."""
+        assert self.space.noise
+        covariance = self.space.noise.covariance(equation)
+        variances = covariance.diagonal()
+        used = variances > _EMPTY_WINDOW * np.median(variances[variances > 0])
+        covariance = covariance[np.ix_(used, used)] + _JITTER * np.diag(variances[used])
+        other = copy.copy(self)
+        factor = np.linalg.cholesky(covariance)
+        inverse = solve_triangular(factor, np.eye(len(used))[used], lower=True)
+        other._whitening, other.n_rows = inverse.T, int(used.sum())
+        other.target = other.whitened(self.space.target())
+        return other
+
+    def whitened(self, vectors: Floats) -> Floats:
+        """(..., windows) values as (..., rows) of this bank."""
+        with np.errstate(all="ignore"):
+            return vectors if self._whitening is None else vectors @ self._whitening
+
     def vectors(self, terms: Sequence[Monomial]) -> Floats:
-        return self.space.vectors([to_program(term, self.space.variables) for term in terms])
+        return self.whitened(self.space.vectors(self.programs(terms)))
+
+    def programs(self, terms: Iterable[Monomial]) -> list[Program]:
+        return [to_program(term, self.space.variables) for term in terms]
+
+    def equation(self, lhs: str, terms: Iterable[Monomial], weights: Floats) -> Equation:
+        parts = tuple(zip(weights.tolist(), self.programs(terms), strict=True))
+        return Equation(lhs, parts, self.space.variables)
 
     def usable(self, terms: Sequence[Monomial]) -> tuple[list[Monomial], Floats]:
         """The terms that are finite and not zero, and their vectors."""
@@ -70,15 +112,20 @@ class Bank:
         pools = [kind[: n_required + n] for kind in kinds for n in _POOL_SIZES]
         found = best_subsets(columns @ columns.T, prices, pools, n_required, self.most_terms)
         residuals = np.array(list(found.values()))
-        scores = badness(residuals, np.array([prices[list(subset)].sum() for subset in found]))
+        floored = np.maximum(residuals, self.space.noise_floor**2)
+        scores = badness(floored, np.array([prices[list(subset)].sum() for subset in found]))
         subsets = list(found)
         return [
             Proposal(scores[at], tuple(terms[i] for i in subsets[at]), residuals[at] ** 0.5)
             for at in np.argsort(scores, kind="stable")
         ]
 
+    def propose_from(self, pools: Iterable[Iterable[Monomial]]) -> list[Proposal]:
+        """Like `propose`, but each sum keeps to one pool."""
+        return sorted({p.terms: p for pool in pools for p in self.propose(pool)}.values())
 
-def leaders(proposals: Iterable[Proposal], count: int) -> list[Proposal]:
+
+def leaders(proposals: Iterable[Sum], count: int) -> list[Sum]:
     """The first `count` of each size."""
     taken: dict[int, int] = {}
     kept = []

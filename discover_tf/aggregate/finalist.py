@@ -1,13 +1,13 @@
 """Fitting a chosen set of terms with care: its coefficients, their uncertainty, and its entry."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ..equation import Equation
 from ..execute.linear import Floats
-from ..monomial import Monomial, sum_of, to_program
+from ..monomial import Monomial, sum_of
 from ..result import Entry
 from ..stridge import solve_precisely
 from ..task.task import reward, spread_ratio
@@ -34,49 +34,49 @@ class Finalist:
     def badness(self) -> float:
         return float(badness(np.array(self.residual**2), np.array(sum(map(price, self.terms)))))
 
+    def if_it_pays(self) -> "Finalist":
+        """Without the allowance for truncation, unless that removes most of the residual."""
+        if self.residual < self.plain_residual / 2:
+            return self
+        return replace(self, weights=self.plain_weights, residual=self.plain_residual)
+
 
 class Fitter:
     def __init__(self, bank: Bank, lhs: str) -> None:
         self._bank, self._lhs = bank, lhs
         self._truncation = Truncation(bank)
+
+    @cached_property
+    def noise(self) -> float:
+        """The relative residual that noise too faint for smoothing may leave."""
         # Windows that alternate in sign see noise as the true ones do, and no smooth signal.
-        rough = bank.space.target_through(0, lambda w: w * (-1) ** np.arange(w.shape[-1]))
-        self.noise = _NOISE_MARGIN * float(np.linalg.norm(rough) / np.linalg.norm(bank.target))
+        rough = self._bank.space.target_through(0, lambda w: w * (-1) ** np.arange(w.shape[-1]))
+        return _NOISE_MARGIN * float(np.linalg.norm(rough) / np.linalg.norm(self._bank.target))
 
     def fit(self, terms: tuple[Monomial, ...]) -> Finalist:
+        return self.fit_both_ways(terms).if_it_pays()
+
+    def fit_both_ways(self, terms: tuple[Monomial, ...]) -> Finalist:
         weights, squared = solve_precisely(self._design(terms))
-        residual = squared**0.5
-        if EXACT < residual < _LARGEST_TRUNCATION:
-            corrected, left = self._truncation.refit(terms, weights)
-            if left < residual / 2:
-                return Finalist(terms, corrected, left, weights, residual)
-        return Finalist(terms, weights, residual, weights, residual)
+        corrected = plain = weights, squared**0.5
+        if EXACT < plain[1] < _LARGEST_TRUNCATION:
+            corrected = self._truncation.refit(terms, weights)
+        return Finalist(terms, *corrected, *plain)
 
     def systematic(self, finalist: Finalist) -> float:
         """The part of the plain squared residual that noise does not account for."""
         return max(finalist.plain_residual**2 - self.noise**2, 0)
 
     def entry(self, finalist: Finalist) -> Entry:
-        space, target = self._bank.space, self._bank.target
-        programs = [to_program(term, space.variables) for term in finalist.terms]
-        errors = self._design(finalist.terms) @ np.append(-finalist.weights, 1)
+        space, programs = self._bank.space, self._bank.programs(finalist.terms)
+        target = space.target()
+        errors = target - finalist.weights @ space.vectors(programs)
         nmse = (np.linalg.norm(errors) / np.linalg.norm(target)) ** 2 * spread_ratio(target)
         score = reward(nmse, np.array(len(programs)), space.config.reward_alpha)
-        parts = tuple(zip(finalist.weights.tolist(), programs, strict=True))
-        equation = Equation(self._lhs, parts, space.variables)
+        equation = self._bank.equation(self._lhs, finalist.terms, finalist.weights)
         return Entry(equation, sum_of(programs), float(score), float(nmse), len(programs))
 
-    def uncertainties(self, finalist: Finalist) -> tuple[float, ...]:
-        """Of each tidy term of the finalist's equation."""
-        equation = self.entry(finalist).equation
-        totals = dict.fromkeys(equation.terms, 0.0)
-        for error, (_, program) in zip(self._errors(finalist), equation.parts, strict=True):
-            for term, factor in Equation("", ((1.0, program),), equation.variables).terms.items():
-                if term in totals:
-                    totals[term] = float(np.hypot(totals[term], error * factor))
-        return tuple(totals.values())
-
-    def _errors(self, finalist: Finalist) -> Floats:
+    def errors(self, finalist: Finalist) -> Floats:
         """Noise averages out over the windows; the other misfit and both grids' errors do not."""
         space, design = self._bank.space, self._design(finalist.terms)
         lengths = np.linalg.norm(design, axis=0)
@@ -85,7 +85,7 @@ class Fitter:
         random = finalist.plain_residual**2 / max(rows - len(finalist.terms), 1)
         standard = spread * (random + self.systematic(finalist)) ** 0.5 * lengths[-1] / lengths[:-1]
 
-        programs = [to_program(term, space.variables) for term in finalist.terms]
+        programs = self._bank.programs(finalist.terms)
         cruder = np.column_stack([*space.with_cruder_stencils().vectors(programs), design[:, -1]])
         shifts = [finalist.weights, solve_precisely(np.nan_to_num(cruder, posinf=0, neginf=0))[0]]
         return np.asarray(np.linalg.norm([standard, *(shifts - finalist.plain_weights)], axis=0))

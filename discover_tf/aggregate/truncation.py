@@ -27,10 +27,16 @@ _MOST_HIDDEN = 30
 class Truncation:
     def __init__(self, bank: Bank) -> None:
         self._bank, space = bank, bank.space
-        self._in_time = [space.target_through(-1, partial(_differenced, order=n)) for n in (1, 2)]
+        *coarsening, in_time = (
+            space.noise.coarsening(a) if space.noise else 1 for a in space.variables.axes
+        )
+        self._in_time = [
+            bank.whitened(space.target_through(-1, partial(_differenced, order=n))) / in_time**n
+            for n in (1, 2)
+        ]
         self._steps = [
-            max(np.abs(np.diff(run.axes[axis].values)).max() for run in space.runs)
-            for axis in range(len(space.variables.space))
+            max(np.abs(np.diff(run.axes[axis].values)).max() for run in space.runs) / factor
+            for axis, factor in enumerate(coarsening)
         ]
 
     def refit(self, terms: Sequence[Monomial], weights: Floats) -> tuple[Floats, float]:

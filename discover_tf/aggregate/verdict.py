@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ..equation import Equation
+from ..execute.linear import Floats
 from ..monomial import COORDINATE, OPAQUE, Atom, Monomial, cost, is_polynomial
 from ..result import Answer, Entry, Verdict
 from .bank import Bank, Proposal, leaders
@@ -14,7 +16,7 @@ _FINALISTS_PER_SIZE = 4
 # An equation explains the data if it leaves a tenth of the left side, or no more than noise.
 _EXPLAINED, _HOPELESS = 0.1, 0.7
 _KNEE = 10  # a law's last term gains this many times more than a further one
-_RIVAL_EXTRA_COST, _MOST_RIVALS = 2.0, 5
+_RIVAL_EXTRA_COST, MOST_RIVALS = 2.0, 5
 _WAVE_LAW_TERMS, _WAVE_LAW_COST = 3, 7.0
 _FLAT = 0.01  # a coordinate that varies by less than this share of itself is nearly a constant
 
@@ -32,17 +34,32 @@ class Judge:
         finalists.sort(key=lambda each: each.badness)
         best, verdict = finalists[0], self._verdict(finalists)
         rivals = self._rivals(best, proposals) if verdict == "settled" else []
+        return self._answer(finalists, verdict, rivals, self._fitter.errors(best))
+
+    def _answer(
+        self,
+        finalists: Sequence[Finalist],
+        verdict: Verdict,
+        rivals: list[Finalist],
+        errors: Floats,
+    ) -> Answer:
+        """The first finalist is the answer, and `errors` are those of its weights."""
+        best = self._fitter.entry(finalists[0])
         return Answer(
-            best=self._fitter.entry(best),
+            best=best,
             verdict="ambiguous" if rivals else verdict,
             front=self._front(finalists),
             rivals=tuple(map(self._fitter.entry, rivals)),
-            uncertainties=self._fitter.uncertainties(best),
+            uncertainties=_by_tidy_term(best.equation, errors),
         )
+
+    @property
+    def _noise(self) -> float:
+        return self._fitter.noise
 
     def _verdict(self, finalists: Sequence[Finalist]) -> Verdict:
         best, size = finalists[0], len(finalists[0].terms)
-        if best.residual > min(max(_EXPLAINED, self._fitter.noise), _HOPELESS):
+        if best.residual > min(max(_EXPLAINED, self._noise), _HOPELESS):
             return "approximate" if len(self._bank.required) == self._bank.most_terms else "none"
 
         def reached(most_terms: int) -> float:
@@ -51,7 +68,7 @@ class Judge:
 
         # A law stands at a knee of the front. A series that imitates one gains steadily.
         gain, next_gain = reached(size - 1) / reached(size), reached(size) / reached(size + 1)
-        is_law = gain > _KNEE * next_gain or not self._fitter.systematic(best)
+        is_law = gain > _KNEE * next_gain or best.plain_residual <= self._noise
         return "settled" if is_law else "approximate"
 
     def _front(self, finalists: Sequence[Finalist]) -> tuple[Entry, ...]:
@@ -79,9 +96,9 @@ class Judge:
             and _cost(each.terms) <= dearest
             and self._near_trivial(each.terms) <= own
         ]
-        rivals = map(self._fitter.fit, close[: 2 * _MOST_RIVALS])
+        rivals = map(self._fitter.fit, close[: 2 * MOST_RIVALS])
         close_enough = [each for each in rivals if each.residual <= max(3 * best.residual, EXACT)]
-        return close_enough[:_MOST_RIVALS] or self._wave_laws(best, tolerated)
+        return close_enough[:MOST_RIVALS] or self._wave_laws(best, tolerated)
 
     def _wave_laws(self, best: Finalist, tolerated: float) -> list[Finalist]:
         """A soliton or a front obeys a one-term equation as well as the nonlinear law behind it."""
@@ -100,6 +117,15 @@ class Judge:
         flat = [np.ptp(axis.values) < _FLAT * np.abs(axis.values).max() for axis in axes]
         atoms = (atom for term in terms for atom, _ in term)
         return {a for a in atoms if a.kind == OPAQUE or (a.kind == COORDINATE and flat[a.number])}
+
+
+def _by_tidy_term(equation: Equation, errors: Floats) -> tuple[float, ...]:
+    totals = dict.fromkeys(equation.terms, 0.0)
+    for error, (_, program) in zip(errors, equation.parts, strict=True):
+        for term, factor in Equation("", ((1.0, program),), equation.variables).terms.items():
+            if term in totals:
+                totals[term] = float(np.hypot(totals[term], error * factor))
+    return tuple(totals.values())
 
 
 def _cost(terms: Iterable[Monomial]) -> float:

@@ -1,14 +1,25 @@
 """The term spaces of one left side: on all the data, and thinned for the search."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from types import MappingProxyType
+
+import numpy as np
 
 from ...config import DiscoverConfig
+from ...errors import DiscoverError
 from .dataset import PDEDataset
-from .grid import prepare
+from .grid import Run, prepare, used_axis
+from .noise import noise_share
+from .noise_model import NoiseModel
+from .smoothing import Smoothing
 from .terms import TermSpace
+from .weak_form import windows_for_noise
 
 _SEARCH_POINTS, _FEWEST_SLICES = 30_000, 12
+_FAINTEST_NOISE = 3e-4  # of a field's spread; the usual windows average out anything less
+_FLOOR_MARGIN = 2.0  # for the noise on the right side
 
 
 class Spaces:
@@ -16,11 +27,75 @@ class Spaces:
     FIELDS = ("stencils", "guards", "weak_form", "crop", "noise", "memory_budget_mb", "device")
 
     def __init__(self, datasets: Sequence[PDEDataset], lhs: str, config: DiscoverConfig) -> None:
-        runs = [prepare(dataset, lhs, config) for dataset in datasets]
-        self.whole = TermSpace(runs, datasets[0].variables, config)
-        self.n_left_out = sum(run.n_left_out for run in runs)
-        self.n_points = sum(run.size for run in runs) - self.n_left_out
+        self._lhs, self._variables, self._config = lhs, datasets[0].variables, config
+        self._smoothings = _smoothings(datasets, config)
+        if not self._smoothings:
+            runs = [prepare(dataset, lhs, config) for dataset in datasets]
+            self.whole = self._usual = self._space(runs)
+            self.n_left_out = sum(run.n_left_out for run in runs)
+            self.n_points = sum(run.size for run in runs) - self.n_left_out
+            return
+        runs = [self._prepare(each.dataset) for each in self._smoothings]
+        self._usual = self._space(runs)
+        self.whole = self._space(list(map(self._with_windows_for_noise, runs, self._smoothings)))
+        self.whole.noise = NoiseModel(
+            self._space(self.whole.runs), self._smoothings, lhs, self._prepare
+        )
+        self.n_left_out = sum(each.n_missing for each in self._smoothings)
+        self.n_points = sum(each.measured.size for each in self._smoothings) - self.n_left_out
 
     @cached_property
     def thinned(self) -> TermSpace:
-        return self.whole.thinned(_SEARCH_POINTS, _FEWEST_SLICES, weak_form=True)
+        thinned = _thinned(self._usual)
+        if self._smoothings:
+            rng = np.random.default_rng(0)
+            noise = _thinned(self._space([self._prepare(s.draw(rng)) for s in self._smoothings]))
+            ratio = np.linalg.norm(noise.target()) / (np.linalg.norm(thinned.target()) or 1)
+            thinned.noise_floor = _FLOOR_MARGIN * float(ratio)
+        return thinned
+
+    def _space(self, runs: Sequence[Run]) -> TermSpace:
+        return TermSpace(runs, self._variables, self._config)
+
+    def _prepare(self, smoothed: PDEDataset) -> Run:
+        return prepare(smoothed, self._lhs, self._config.replace(crop=()))
+
+    def _with_windows_for_noise(self, run: Run, smoothing: Smoothing) -> Run:
+        ranks = [smoothing.ranks[axis.name] for axis in run.axes]
+        strides = run.grid.windows.layout[:, 1].tolist()
+        windows = windows_for_noise(run.axes, strides, ranks, len(self._smoothings))
+        return run._replace(grid=run.grid._replace(windows=windows))
+
+
+def _thinned(space: TermSpace) -> TermSpace:
+    return space.thinned(_SEARCH_POINTS, _FEWEST_SLICES, weak_form=True)
+
+
+def _smoothings(datasets: Sequence[PDEDataset], config: DiscoverConfig) -> list[Smoothing]:
+    """One for each run, or none if the data is to be taken as it is."""
+    can_smooth = config.weak_form and config.stencils == "sixth-order"
+    if config.noise and not can_smooth:
+        raise DiscoverError("noise needs weak_form=True and stencils='sixth-order'")
+    if config.noise == 0 or not can_smooth:
+        return []
+    cropped = [_cropped(dataset, config) for dataset in datasets]
+    shares = [
+        {
+            name: config.noise or noise_share(values, list(dataset.coords.values()))
+            for name, values in dataset.fields.items()
+        }
+        for dataset in cropped
+    ]
+    if not config.noise and max(max(each.values()) for each in shares) < _FAINTEST_NOISE:
+        return []
+    return list(map(Smoothing, cropped, shares))
+
+
+def _cropped(dataset: PDEDataset, config: DiscoverConfig) -> PDEDataset:
+    used = {name: used_axis(dataset, name, config.crop or (), False) for name in dataset.coords}
+    kept = tuple(selection for _, selection in used.values())
+    return replace(
+        dataset,
+        coords=MappingProxyType({name: axis.values for name, (axis, _) in used.items()}),
+        fields=MappingProxyType({name: values[kept] for name, values in dataset.fields.items()}),
+    )

@@ -1,0 +1,189 @@
+"""How the noise that smoothing leaves reaches the rows of a fit."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.linalg import block_diag
+
+from ...equation import Equation
+from ...execute.linear import Floats
+from ...functions import Op
+from ...program import Program
+from .dataset import PDEDataset
+from .finite_diff import SCHEMES, Axis
+from .grid import Run
+from .smoothing import Smoothing
+from .terms import TermSpace
+
+_DRAWS, _NUDGE = 8, 0.25
+_MODES_PER_WINDOW, _MOST_ENTRIES = 2.0, 2e7  # of the residual's Jacobian
+_RIM_DOUBT = 1000.0
+_STEP = 1e-6
+
+
+class Columns(NamedTuple):
+    """Summed over draws, the products of `linear` less those of `quadratic` are the noise's.
+
+    The slopes in `linear` are taken on noisy data, so they count the quadratic noise twice.
+    """
+
+    values: Floats  # (columns, rows), without the bias that noise gives powers and products
+    linear: Floats  # (draws, columns, rows)
+    quadratic: Floats
+
+
+class NoiseModel:
+    def __init__(
+        self,
+        space: TermSpace,
+        smoothings: Sequence[Smoothing],
+        lhs: str,
+        prepare: Callable[[PDEDataset], Run],
+    ) -> None:
+        self._space, self._smoothings, self._lhs, self._prepare = space, smoothings, lhs, prepare
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each field's noise over its spread, in the noisiest run."""
+        names = self._space.variables.fields
+        return {name: max(each.shares[name] for each in self._smoothings) for name in names}
+
+    @property
+    def description(self) -> str:
+        def size(counts: Iterable[object]) -> str:
+            return " x ".join(map(str, counts))
+
+        first, run = self._smoothings[0], self._space.runs[0]
+        shares = ", ".join(
+            f"{100 * share:.3g}% of {name}'s spread" for name, share in self.shares.items()
+        )
+        counts = dict(zip(first.coords, first.counts, strict=True))
+        splines = size(counts[axis.name] or len(axis.values) for axis in run.axes)
+        return (
+            f"Noise is {'taken' if self._space.config.noise else 'estimated'} to be {shares}. The "
+            f"data was smoothed to {splines} splines, and fitted over "
+            f"{size(run.grid.windows.layout[:, 2])} windows with allowance for the noise."
+        )
+
+    def coarsening(self, axis: str) -> float:
+        """The smoothed grid's step over that of the measurements."""
+        return min(
+            (len(each.coords[axis]) - 1) / (len(each.dataset.coords[axis]) - 1)
+            for each in self._smoothings
+        )
+
+    def columns(self, terms: Sequence[Program]) -> Columns:
+        """The terms and then the left side. A little fresh noise is added to the data and taken
+        from it, which gives each column's first and second derivative along that noise."""
+
+        def evaluate(space: TermSpace) -> Floats:
+            return np.vstack([space.vectors(terms), space.target()])
+
+        up, down = np.array([list(map(evaluate, pair)) for pair in self._shaken]).swapaxes(0, 1)
+        with np.errstate(all="ignore"):
+            plain = evaluate(self._space)
+            linear = (up - down) / (2 * _NUDGE)
+            quadratic = (up + down - 2 * plain) / (2 * _NUDGE**2)
+            bias = quadratic.mean(axis=0)
+            return Columns(plain - bias, linear / _DRAWS**0.5, (quadratic - bias) / _DRAWS**0.5)
+
+    def covariance(self, equation: Equation) -> Floats:
+        """(rows, rows): that of the equation's residual, to first order in the noise."""
+        return np.asarray(
+            block_diag(*(self._of_run(equation, at) for at in range(len(self._smoothings))))
+        )
+
+    @cached_property
+    def _shaken(self) -> list[list[TermSpace]]:
+        space, rng = self._space, np.random.default_rng(0)
+
+        def shaken(noise: list[Floats], sign: float) -> TermSpace:
+            runs = [
+                run._replace(grid=run.grid._replace(inputs=run.grid.inputs + sign * inputs))
+                for run, inputs in zip(space.runs, noise, strict=True)
+            ]
+            return TermSpace(runs, space.variables, space.config)
+
+        draws = (
+            [self._prepare(s.draw(rng)).grid.inputs for s in self._smoothings]
+            for _ in range(_DRAWS)
+        )
+        return [[shaken(noise, _NUDGE), shaken(noise, -_NUDGE)] for noise in draws]
+
+    def _of_run(self, equation: Equation, index: int) -> Floats:
+        run, smoothing = self._space.runs[index], self._smoothings[index]
+        weights, counts = run.grid.windows.weights, run.grid.windows.layout[:, 2]
+        windows = [weights[at, : counts[at], : len(a.values)] for at, a in enumerate(run.axes)]
+        rows = int(counts.prod())
+        richness = min(_MODES_PER_WINDOW, (_MOST_ENTRIES / rows**2) ** (1 / len(counts)))
+        modes = [
+            smoothing.modes(axis.name, int(richness * (count + 4)))
+            for axis, count in zip(run.axes, counts, strict=True)
+        ]
+        jacobians: dict[str, Floats] = {}
+        for field, orders, slope in self._slopes(equation, run, index):
+            shapes = list(map(self._differentiated, modes, run.axes, orders))
+            jacobians[field] = jacobians.get(field, 0) + _weighed(slope, windows, shapes)
+        total = sum(smoothing.noise[f] ** 2 * (each @ each.T) for f, each in jacobians.items())
+        if run.grid.has_holes:
+            # A window that a hole cuts off sees the splines' error there. Calling the hole's rim
+            # very noisy makes a fit prefer mixes of windows that vanish on it.
+            missing = np.isnan(run.target)
+            rim = ndimage.binary_dilation(missing) & ~missing
+            doubt = _RIM_DOUBT * np.nanmean(run.target**2)
+            total += doubt * _weighed(rim.astype(float), windows, [each.T for each in windows])
+        return np.asarray(total)
+
+    def _slopes(
+        self, equation: Equation, run: Run, index: int
+    ) -> list[tuple[str, list[int], Floats]]:
+        """The residual's derivative at each point, by each derivative of a field that it holds."""
+        field, _, order = self._smoothings[index].dataset.parse_left_side(self._lhs)
+        used = ~np.isnan(run.target)
+        slopes = [(field, [0] * (len(run.axes) - 1) + [order], used * 1.0)]
+        symbols = equation.symbols()
+        values = (
+            dict(zip(symbols, self._space.values(list(symbols.values()), index), strict=True))
+            if symbols
+            else {}
+        )
+        for name, program in symbols.items():
+            *derivatives, leaf = program.tokens
+            if leaf.op == Op.FIELD:
+                step = _STEP * (np.nanmax(np.abs(values[name])) or 1)
+                moved = (values | {name: values[name] + s} for s in (-step, step))
+                with np.errstate(all="ignore"):
+                    change = np.subtract(*map(equation.evaluate, moved))
+                    slope = np.nan_to_num(change / (2 * step), posinf=0, neginf=0)
+                orders = [
+                    sum(token.order for token in derivatives if token.index == axis)
+                    for axis in range(len(run.axes))
+                ]
+                slopes.append((leaf.name, orders, slope * used))
+        return slopes
+
+    def _differentiated(self, shapes: Floats, axis: Axis, order: int) -> Floats:
+        scheme = SCHEMES[str(self._space.config.stencils)]
+        while order:
+            step = 2 if order > 4 or order in scheme.composed else order
+            stencil, order = scheme.stencil(axis, step, False), order - step
+            shapes = (
+                np.einsum("kn,knm->nm", stencil.weights, shapes[stencil.points]) / stencil.divisor
+            )
+        return shapes
+
+
+def _weighed(values: Floats, windows: Sequence[Floats], shapes: Sequence[Floats]) -> Floats:
+    """(windows, shapes): the sum over the grid of `values` times a window and a shape.
+
+    Both are products of one factor per axis, and are numbered with time slowest, as rows are.
+    """
+    for at in (-1, *range(len(windows) - 1)):
+        pairs = windows[at].T[:, :, None] * shapes[at][:, None]
+        values = np.tensordot(values, pairs, (min(at, 0), 0))
+    by_window = values.transpose(*range(0, values.ndim, 2), *range(1, values.ndim, 2))
+    return by_window.reshape(math.prod(map(len, windows)), -1)
