@@ -32,8 +32,11 @@ def in_folder(folder: Path) -> Iterator[Case]:
 def from_entry(folder: Path, entry: dict[str, Any]) -> Case:
     names = {key: entry.get(key) for key in ("axes", "fields", "periodic")}
     data = kd.load(folder / entry["file"], lhs=list(entry["equations"]), **names)
+    variables = data.variables
     truths = {
-        lhs: true_terms(" + ".join(f"({weight})*{term}" for term, weight in terms.items()))
+        lhs: true_terms(
+            " + ".join(f"({weight})*{term}" for term, weight in terms.items()), variables
+        )
         for lhs, terms in entry["equations"].items()
     }
     return Case(entry["name"], data, truths)
@@ -70,8 +73,9 @@ def solved(name: str) -> Case:
     right_side, length, end, amplitude, mean = SOLVED[name]
     x, t = np.linspace(0, length, 128, endpoint=False), np.linspace(0, end, 100)
     ik = 2j * np.pi * np.fft.rfftfreq(len(x), x[1])
+    truth = true_terms(right_side)
     rate: Callable[..., np.ndarray] = sympy.lambdify(
-        sympy.symbols("x t u u_x u_xx u_xxx u_xxxx"), sympy.sympify(right_side)
+        sympy.symbols("x t u u_x u_xx u_xxx u_xxxx"), sum(c * term for term, c in truth.items())
     )
 
     def derivative(time: float, u: np.ndarray) -> np.ndarray:
@@ -83,4 +87,4 @@ def solved(name: str) -> Case:
         derivative, (0, end), mean + amplitude * start, "LSODA", t, rtol=1e-9, atol=1e-11
     ).y
     data = kd.PDEDataset.from_arrays({"x": x, "t": t}, {"u": u}, periodic=["x"])
-    return Case(name, data, {"u_t": true_terms(right_side)})
+    return Case(name, data, {"u_t": truth})

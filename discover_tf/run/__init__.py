@@ -8,12 +8,13 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import DiscoverError
-from . import data, fit, report
+from . import data, fit, report, sweep
 
 _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 _COMMANDS = {
     "fit": (fit, "search for an equation"),
     "report": (report, "draw the report of a saved result"),
+    "sweep": (sweep, "run data sets x config values x seeds into one table"),
     "data": (data, "list the named data sets, or download them"),
 }
 
@@ -35,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = _parser().parse_args(argv)
-        args.action(args)
+        return args.action(args) or 0
     except DiscoverError as error:
         print(f"discover-tf: {error}", file=sys.stderr)
         return _BAD_INPUT
@@ -44,4 +45,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `| head`; Python would complain again as it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
-    return 0

@@ -1,0 +1,133 @@
+"""Running jobs on Dask: a scheduler that is given, or one whose workers are Slurm or PBS jobs."""
+
+import asyncio
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask
+import distributed
+
+from ..errors import DiscoverError
+from .folder import Folder
+from .local import POLL_SECONDS
+from .process import WorkerProcess
+from .worker import Job
+
+_JOB_SIZE = {"cores": 1, "memory": "4GiB"}  # dask-jobqueue has no defaults for these
+
+
+class Processes(distributed.WorkerPlugin):
+    """A worker process for each thread of a Dask worker, which a crash then leaves standing."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+
+    def setup(self, worker: Any) -> None:
+        numbers = range(worker.state.nthreads)
+        self._all = [WorkerProcess(number, self._threads) for number in numbers]
+        self._idle = self._all[::-1]
+
+    def run(self, job: Job) -> None:
+        process = self._idle.pop()
+        try:
+            process.run(job)
+        finally:
+            self._idle.append(process)
+        if process.is_dismissed:  # this Dask worker is closing, so another must take the job
+            raise distributed.Reschedule
+
+    async def teardown(self, worker: Any) -> None:
+        for process in self._all:
+            process.dismiss()
+        for process in self._all:
+            await asyncio.to_thread(process.wait)
+
+
+def _run(plugin: str, job: Job) -> None:
+    processes: Any = distributed.get_worker().plugins[plugin]
+    processes.run(job)
+
+
+@contextmanager
+def connected(address: str) -> Iterator[distributed.Client]:
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DiscoverError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield client
+
+
+@contextmanager
+def queued(
+    kind: str, count: int, options: Mapping[str, Any], folder: Path
+) -> Iterator[distributed.Client]:
+    """A client of `count` batch jobs. One that ends, as at its time limit, is replaced."""
+    import dask_jobqueue
+
+    def configured(name: str) -> Any:
+        return dask.config.get(f"jobqueue.{kind}.{name}", None)
+
+    usual = _JOB_SIZE | {
+        "security": True,  # TLS with new keys; an open scheduler runs anyone's code
+        "shared_temp_directory": str(folder),
+        "log_directory": str(folder / "logs"),
+    }
+    arguments = {name: configured(name) or value for name, value in usual.items()} | dict(options)
+    arguments["security"] = arguments["security"] or None
+    arguments["scheduler_options"] = {
+        "dashboard": False,
+        "dashboard_address": "127.0.0.1:0",
+        **(options.get("scheduler_options") or configured("scheduler-options") or {}),
+    }
+    with ExitStack() as stack:
+        try:
+            cluster = getattr(dask_jobqueue, f"{kind.upper()}Cluster")(**arguments)
+            stack.enter_context(cluster)
+            cluster.scale(jobs=count)
+            cluster.sync(cluster._correct_state)  # so that a refused job is an error, not a wait
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            cause = " ".join(str(error).rpartition("stderr:")[2].split())
+            raise DiscoverError(f"cannot start {kind} jobs: {cause}") from None
+        cluster.adapt(minimum_jobs=count, maximum_jobs=count)
+        yield stack.enter_context(distributed.Client(cluster, set_as_default=False))
+
+
+def run_on_dask(
+    jobs: Sequence[Job],
+    report: Callable[[Job], None],
+    stop: threading.Event,
+    client: distributed.Client,
+    threads: int,
+) -> None:
+    """In the plan's order, so that a worker's next job has the same data and config, if any has."""
+    plugin = f"discover-tf-{uuid.uuid4().hex}"
+    client.register_plugin(Processes(threads), name=plugin)
+    waiting = {
+        client.submit(_run, plugin, job, key=f"{plugin}-{job.key}", priority=-place): job
+        for place, job in enumerate(jobs)
+    }
+    ready = distributed.as_completed(waiting, loop=client.loop)
+    try:
+        while waiting and not stop.is_set():
+            for future in ready.next_batch(block=False):
+                job = waiting.pop(future)
+                if future.status != "finished":
+                    _note_failure(future, job)
+                report(job)
+            stop.wait(POLL_SECONDS)
+    finally:
+        if client.status == "running":
+            client.cancel(list(waiting))
+            client.unregister_worker_plugin(plugin)
+
+
+def _note_failure(future: distributed.Future, job: Job) -> None:
+    if future.status != "error":
+        raise DiscoverError("the Dask scheduler was lost; the same command carries on")
+    error = future.exception()
+    Folder(Path(job.folder)).keep_error(job.key, f"{type(error).__name__}: {error}")

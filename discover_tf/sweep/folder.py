@@ -1,0 +1,111 @@
+"""A sweep's folder. Each file is written whole or not at all, and each run has files of its own."""
+
+import dataclasses
+import json
+import logging
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ..atomic import UNFINISHED, replacing
+from ..errors import DiscoverError
+from ..library import Variables
+from .plan import Plan, Run, Subject
+
+logger = logging.getLogger(__name__)
+
+FORMAT, VERSION = "discover_tf.sweep", 1
+
+Record = dict[str, Any]
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.index = path / "sweep.json"
+
+    def start(self, plan: Plan) -> None:
+        """Make `plan` the folder's. The records of earlier plans stay, in case they come back."""
+        present = [each for each in self.path.glob("*") if not each.match(UNFINISHED)]
+        if self.index in present:
+            self.plan()
+        elif present and self.path / "runs" not in present:
+            raise DiscoverError(f"{self.path} has other files in it; choose a new or empty folder")
+        subjects = {
+            name: each._asdict() | {"variables": dataclasses.asdict(each.variables)}
+            for name, each in plan.subjects.items()
+        }
+        runs = [run._asdict() for run in plan.runs]
+        _write(self.index, {"format": FORMAT, "version": VERSION, "data": subjects, "runs": runs})
+
+    def plan(self) -> Plan:
+        try:
+            saved = json.loads(self.index.read_bytes())
+            if saved["format"] != FORMAT:
+                raise ValueError
+            if saved["version"] > VERSION:
+                raise DiscoverError(
+                    f"{self.path} has format {saved['version']}; upgrade discover_tf"
+                )
+            subjects = {
+                name: Subject(each["sha256"], _variables(**each["variables"]), each["known"])
+                for name, each in saved["data"].items()
+            }
+            return Plan(subjects, [Run(**run) for run in saved["runs"]])
+        except DiscoverError:
+            raise
+        except OSError as error:
+            raise DiscoverError(f"cannot read {self.index}: {error.strerror}") from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise DiscoverError(f"{self.index} is damaged; delete it, and run again") from None
+
+    def finished(self, key: str) -> Record | None:
+        return _read(self._file("runs", key), key, "outcomes")
+
+    def error(self, key: str) -> str | None:
+        """Why the latest attempt failed."""
+        record = _read(self._file("failed", key), key, "error")
+        return record and record["error"]
+
+    def keep(self, key: str, record: Record) -> None:
+        _write(self._file("runs", key), {"key": key, "version": VERSION, **record})
+        self.forget_error(key)
+        shutil.rmtree(self.checkpoints(key), ignore_errors=True)
+
+    def keep_error(self, key: str, error: str, trace: str = "") -> None:
+        """Kept apart from finished runs, which a late failure of a duplicate must not replace."""
+        record = {"key": key, "version": VERSION, "error": error, "traceback": trace}
+        _write(self._file("failed", key), record)
+
+    def forget_error(self, key: str) -> None:
+        self._file("failed", key).unlink(missing_ok=True)
+
+    def checkpoints(self, key: str) -> Path:
+        return self.path / "checkpoints" / key
+
+    def _file(self, kind: str, key: str) -> Path:
+        return self.path / kind / f"{key}.json"
+
+
+def _variables(fields: list[str], axes: list[str]) -> Variables:
+    return Variables(tuple(fields), tuple(axes))
+
+
+def _write(path: Path, document: Record) -> None:
+    with replacing(path) as file:
+        file.write(json.dumps(document).encode() + b"\n")
+
+
+def _read(path: Path, key: str, needed: str) -> Record | None:
+    try:
+        record: Record = json.loads(path.read_bytes())
+        if record["key"] == key and record[needed]:
+            return record
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise DiscoverError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, LookupError, TypeError, RecursionError):
+        pass
+    logger.warning("%s is damaged, so that run counts as not done", path)
+    return None
