@@ -60,7 +60,8 @@ def show(table: pd.DataFrame) -> None:
         cells += ["" if variant == BASELINE else compared(runs, baseline)]
         print(f"| `{variant}` |", " | ".join(cells), "|")
     print("\nA cell gives the runs that ended on the true terms, and their median iteration.")
-    print("The last column gives the runs gained and lost, seed by seed, and McNemar's p.")
+    print("The last column gives the runs gained and lost, seed by seed, and McNemar's p;")
+    print("`same results` means that no run's reward or iteration of discovery changed.")
     for run in table[table.status == "failed"].itertuples():
         print(f"Failed, so not found: {run.data}, {run.variant}, seed {run.seed}: {run.error}")
 

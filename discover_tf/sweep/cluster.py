@@ -17,7 +17,7 @@ from .local import POLL_SECONDS
 from .process import WorkerProcess
 from .worker import Job
 
-_JOB_SIZE = {"cores": 1, "memory": "4GiB"}  # dask-jobqueue has no defaults for these
+_STATUS_PAGES = "127.0.0.1:0"  # Dask always serves some, and by default to the whole network
 
 
 class Processes(distributed.WorkerPlugin):
@@ -72,7 +72,11 @@ def queued(
     def configured(name: str) -> Any:
         return dask.config.get(f"jobqueue.{kind}.{name}", None)
 
-    usual = _JOB_SIZE | {
+    usual = {
+        "cores": 1,
+        "memory": "4GiB",
+        "processes": 1,  # of Dask; each of its threads has a worker process
+        "worker_extra_args": ["--no-dashboard", "--dashboard-address", _STATUS_PAGES],
         "security": True,  # TLS with new keys; an open scheduler runs anyone's code
         "shared_temp_directory": str(folder),
         "log_directory": str(folder / "logs"),
@@ -81,7 +85,7 @@ def queued(
     arguments["security"] = arguments["security"] or None
     arguments["scheduler_options"] = {
         "dashboard": False,
-        "dashboard_address": "127.0.0.1:0",
+        "dashboard_address": _STATUS_PAGES,
         **(options.get("scheduler_options") or configured("scheduler-options") or {}),
     }
     with ExitStack() as stack:

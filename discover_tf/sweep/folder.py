@@ -65,7 +65,7 @@ class Folder:
     def error(self, key: str) -> str | None:
         """Why the latest attempt failed."""
         record = _read(self._file("failed", key), key, "error")
-        return record and record["error"]
+        return record["error"] if record else None
 
     def keep(self, key: str, record: Record) -> None:
         _write(self._file("runs", key), {"key": key, "version": VERSION, **record})

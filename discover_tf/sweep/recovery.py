@@ -14,6 +14,7 @@ from ..term_text import read_sum
 Terms = Mapping[sympy.Expr, float]
 
 _INNER_TOLERANCE = 0.1  # sin(2.01 x) is the term sin(2 x), and sin(3 x) is not
+_CONSTANT = "~"  # sorts last, so that a divisor is scaled as equations print it
 
 
 class _Term(NamedTuple):
@@ -75,4 +76,4 @@ def _term(product: sympy.Expr, coefficient: float) -> _Term:
             factors.append((f"{name}({'+'.join(p.shape for p in parts)})^{exponent}", numbers))
     factors.sort()
     inner = tuple(number for _, numbers in factors for number in numbers)
-    return _Term("*".join(shape for shape, _ in factors) or "1", inner, coefficient)
+    return _Term("*".join(shape for shape, _ in factors) or _CONSTANT, inner, coefficient)
