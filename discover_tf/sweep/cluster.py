@@ -92,13 +92,19 @@ def queued(
         try:
             cluster = getattr(dask_jobqueue, f"{kind.upper()}Cluster")(**arguments)
             stack.enter_context(cluster)
-            cluster.scale(jobs=count)
-            cluster.sync(cluster._correct_state)  # so that a refused job is an error, not a wait
+            cluster.sync(_submit_and_cancel, cluster)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             cause = " ".join(str(error).rpartition("stderr:")[2].split())
             raise DiscoverError(f"cannot start {kind} jobs: {cause}") from None
         cluster.adapt(minimum_jobs=count, maximum_jobs=count)
         yield stack.enter_context(distributed.Client(cluster, set_as_default=False))
+
+
+async def _submit_and_cancel(cluster: Any) -> None:
+    """The cluster only logs a job that is refused, and would then wait for it for ever."""
+    spec = cluster.new_spec
+    job = await spec["cls"](cluster.scheduler_address, **spec["options"] | {"name": "trial"})
+    await job.close()
 
 
 def run_on_dask(
