@@ -6,12 +6,17 @@ dependencies:
   - python>=3.11
   - cftime>=1.6
   - charset-normalizer>=3.3
+  - cryptography
+  - dask-core
+  - dask-jobqueue
+  - distributed
   - filelock>=3.16
   - h5netcdf>=1.3
   - h5py>=3.11
   - jinja2>=3.1
   - json5>=0.10
   - lazy-loader>=0.4
+  - loky>=3.4
   - matplotlib-base>=3.9
   - numba>=0.61
   - numpy>=1.26
@@ -19,6 +24,7 @@ dependencies:
   - pandas>=2.2
   - pip
   - platformdirs>=4
+  - psutil
   - pytest>=8
   - scipy>=1.13
   - setuptools>=69

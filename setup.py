@@ -28,6 +28,7 @@ setup(
         "jinja2>=3.1",
         "json5>=0.10",
         "lazy_loader>=0.4",
+        "loky>=3.4",
         "matplotlib>=3.9",
         "numba>=0.61",
         "numpy>=1.26",
@@ -42,6 +43,10 @@ setup(
         "tqdm>=4.66",
         "xarray>=2025.8",
     ],
-    extras_require={"test": ["pytest>=8"], "lint": ["mypy", "ruff"]},
+    extras_require={
+        "cluster": ["cryptography", "dask", "dask-jobqueue", "distributed"],
+        "test": ["distributed", "psutil", "pytest>=8"],
+        "lint": ["mypy", "ruff"],
+    },
     entry_points={"console_scripts": ["discover-tf = discover_tf.run:main"]},
 )

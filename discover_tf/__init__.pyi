@@ -12,6 +12,10 @@ from .readers import load as load
 from .result import Result as Result
 from .scoring import score as score
 from .simulate import Simulation as Simulation
+from .sweep import SweepResult as SweepResult
+from .sweep import check_sweep as check_sweep
+from .sweep import merge_sweep as merge_sweep
+from .sweep import run_sweep as run_sweep
 from .task.pde.data_load import list_datasets as list_datasets
 from .task.pde.data_load import load_allen_cahn as load_allen_cahn
 from .task.pde.data_load import load_burgers as load_burgers
