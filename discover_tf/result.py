@@ -78,7 +78,7 @@ class Result(Answer):
     preview: Preview
     n_points: int
     n_left_out: int  # missing values, and the points whose stencils reach one
-    provenance: dict[str, Any]  # the data's hash, software versions and devices
+    provenance: dict[str, Any] = field(default_factory=dict)  # data hash, versions, devices
     others: tuple["Result", ...] = ()  # for the data's further left sides
     data: "Data | None" = None  # what was fitted; not saved
 

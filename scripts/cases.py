@@ -24,9 +24,11 @@ def published(name: str) -> Case:
     return Case(name, data, {data.lhs: published_terms(name)})
 
 
-def in_folder(folder: Path) -> Iterator[Case]:
+def in_folder(folder: Path | None) -> Iterator[Case]:
     """The .npz files listed in the folder's index.json; docs/benchmarks.md has its format."""
-    return (from_entry(folder, entry) for entry in json.loads((folder / "index.json").read_text()))
+    if folder:
+        for entry in json.loads((folder / "index.json").read_text()):
+            yield from_entry(folder, entry)
 
 
 def from_entry(folder: Path, entry: dict[str, Any]) -> Case:
@@ -40,6 +42,13 @@ def from_entry(folder: Path, entry: dict[str, Any]) -> Case:
         for lhs, terms in entry["equations"].items()
     }
     return Case(entry["name"], data, truths)
+
+
+def heat() -> Case:
+    x, t = np.linspace(0, 2 * np.pi, 128, endpoint=False), np.linspace(0, 5, 100)
+    u = sum(np.outer(np.sin(k * x), np.exp(-0.1 * k**2 * t)) for k in (1, 2, 3))
+    data = kd.PDEDataset.from_arrays({"x": x, "t": t}, {"u": u})
+    return Case("heat", data, {"u_t": true_terms("0.1*u_xx")})
 
 
 def heat_2d(points: int, times: int) -> Case:

@@ -23,7 +23,7 @@ def rough_data(rng, sizes, **options):
 
 
 def window_means(data):
-    task = make_task(data, kd.DiscoverConfig())
+    task = make_task(data, kd.DiscoverConfig(noise=0))
     windows = task.space.runs[0].grid.windows
 
     def reduce(values):
@@ -59,7 +59,7 @@ def test_random_programs_score_as_in_numpy(sizes, options, weak_form):
         operand = random_program(rng, leaves, ["n2", "sin"], ["mul"], 1)
         programs.append(["add", "v", derivative, "mul", "u", *operand])
     reduce = window_means(data) if weak_form else np.ravel
-    frame = kd.score(data, programs, kd.DiscoverConfig(weak_form=weak_form))
+    frame = kd.score(data, programs, kd.DiscoverConfig(weak_form=weak_form, noise=0))
     compared = 0
     for program, ours in zip(programs, frame.itertuples(), strict=True):
         reward, condition = naive.score(data, program, reduce)
@@ -183,7 +183,7 @@ def test_a_lower_time_derivative_is_a_term():
 
 @pytest.mark.parametrize("weak_form", [False, True])
 def test_a_known_term_is_not_evaluated_again(weak_form, monkeypatch):
-    task = make_task(heat(), kd.DiscoverConfig(weak_form=weak_form))
+    task = make_task(heat(), kd.DiscoverConfig(weak_form=weak_form, noise=0))
 
     def score(text):
         return task.score(Batch.of([task.library.encode(text.split())])).reward[0]
