@@ -88,6 +88,12 @@ class NoisyColumns:
             signal=float(mix[:-1] @ curvature @ mix[:-1] / variance),
         )
 
+    def chi_squares(self, sums: list[tuple[Monomial, ...]]) -> Floats:
+        """Of many sums with one number of terms."""
+        at = np.array(list(map(self._indices, sums)))
+        block = at[:, :, None], at[:, None]
+        return self._chi_squares(_solve(self._gram[block], self._noise_gram[block]))
+
     def resampled(self, terms: tuple[Monomial, ...], row_weights: Floats) -> Floats:
         """The chi-square under each of the (resamples, rows) weights."""
         at = self._indices(terms)

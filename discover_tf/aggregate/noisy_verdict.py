@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -11,13 +12,15 @@ from ..equation import Equation
 from ..execute.linear import Floats
 from ..monomial import Monomial, cost, field_atom, single
 from ..result import Answer
-from .bank import Bank, in_order, leaders
-from .criterion import price
+from .bank import Bank, Proposal, in_order, leaders
+from .criterion import EXACT, price
 from .finalist import Finalist
 from .noisy_fit import NoisyColumns, NoisyFit
 from .verdict import MOST_RIVALS, Judge
 
-_ROUNDS = 4
+_FEW_ROWS = 120  # windows follow the detail that stands above the noise, so few mean heavy noise
+_SCREENED, _KEPT_BY_SCREEN = (80, 80, 24), 10  # terms tried alone, in pairs and in threes
+_ROUNDS, _SPARE_TERMS = 4, 2
 _CANDIDATES_PER_SIZE, _FINALISTS_PER_SIZE = 30, 3
 _RESAMPLES, _RESAMPLED_CANDIDATES = 100, 30
 _MISFIT_DEVIATIONS = 3
@@ -36,14 +39,19 @@ def answer_under_noise(bank: Bank, lhs: str, pools: Sequence[set[Monomial]]) -> 
     """Rows are whitened for the leading equation's noise, until the leader stays the same."""
     leader, weights = _typical_equation(bank, lhs)
     kept: set[tuple[Monomial, ...]] = set()
+    is_heavy = bank.n_rows <= _FEW_ROWS and len(pools) == 1
+    optional = pools[0] - bank.forbidden - set(bank.required) if is_heavy else ()
+    simplest = bank.usable(in_order(optional)[: max(_SCREENED)])[0]
     for _ in range(_ROUNDS):
         white = bank.whitened_for(bank.equation(lhs, leader, weights))
-        found = leaders(white.propose_from(pools), _CANDIDATES_PER_SIZE)
-        subsets = sorted(kept.union(each.terms for each in found))
-        terms = in_order(term for each in subsets for term in each)
+        subsets = kept.union(_shortlist(white.propose_from(pools), white.n_rows))
+        terms = in_order([*simplest, *(term for each in subsets for term in each)])
         columns = NoisyColumns(white, terms, leader, weights)
         measured = {*bank.required, *filter(columns.is_measured, terms)}
-        fits = sorted((columns.fit(each) for each in subsets if measured >= set(each)), key=_score)
+        subsets.update(_screened(columns, [t for t in simplest if t in measured], bank))
+        fits = sorted(
+            (columns.fit(each) for each in sorted(subsets) if measured >= set(each)), key=_score
+        )
         if not fits:
             return None
         if kept and fits[0].terms == leader:
@@ -65,8 +73,32 @@ def _typical_equation(bank: Bank, lhs: str) -> tuple[tuple[Monomial, ...], Float
     return tuple(terms), signs * np.linalg.norm(bank.target) / np.linalg.norm(vectors, axis=1)
 
 
+def _shortlist(proposals: list[Proposal], rows: int) -> list[tuple[Monomial, ...]]:
+    """The best of each size by least squares, up to a little longer than the best of all."""
+    ranked = sorted(
+        proposals, key=lambda p: 2 * rows * math.log(max(p.residual, EXACT)) + _price(p.terms)
+    )
+    short = (each for each in ranked if len(each.terms) <= len(ranked[0].terms) + _SPARE_TERMS)
+    return [each.terms for each in leaders(short, _CANDIDATES_PER_SIZE)]
+
+
+def _screened(
+    columns: NoisyColumns, simplest: list[Monomial], bank: Bank
+) -> Iterator[tuple[Monomial, ...]]:
+    """The best of all short sums of simple terms. Least squares passes over noisy ones."""
+    for size, count in enumerate(_SCREENED[: bank.most_terms - len(bank.required)], 1):
+        sums = [(*bank.required, *each) for each in combinations(simplest[:count], size)]
+        if sums:
+            scores = columns.chi_squares(sums) + list(map(_price, sums))
+            yield from (sums[at] for at in np.argsort(scores, kind="stable")[:_KEPT_BY_SCREEN])
+
+
+def _price(terms: Sequence[Monomial]) -> float:
+    return _PER_PRICE * sum(map(price, terms))
+
+
 def _score(fit: NoisyFit) -> float:
-    return fit.chi_square + _PER_PRICE * sum(map(price, fit.terms))
+    return fit.chi_square + _price(fit.terms)
 
 
 class _NoisyJudge(Judge):
@@ -176,8 +208,7 @@ class _NoisyJudge(Judge):
         rows, fits = self._columns.rows, self._fits[:_RESAMPLED_CANDIDATES]
         weights = np.random.default_rng(0).multinomial(rows, np.ones(rows) / rows, _RESAMPLES)
         scores = [
-            self._columns.resampled(each.terms, weights.astype(float))
-            + _PER_PRICE * sum(map(price, each.terms))
+            self._columns.resampled(each.terms, weights.astype(float)) + _price(each.terms)
             for each in fits
         ]
         counts = Counter(dict.fromkeys(chosen.terms, 0))
