@@ -5,6 +5,7 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "discover_tf/__init__.py").read_text())[0]
+NUMBA_CUDA = "numba-cuda[cu12]>=0.30"
 
 setup(
     name="discover_tf",
@@ -45,7 +46,9 @@ setup(
     ],
     extras_require={
         "cluster": ["cryptography", "dask", "dask-jobqueue", "distributed"],
-        "test": ["distributed", "psutil", "pytest>=8"],
+        # TensorFlow's wheels are built for CUDA 12, so numba shares those libraries.
+        "gpu": [NUMBA_CUDA, "tensorflow[and-cuda]>=2.19"],
+        "test": ["distributed", "psutil", "pytest>=8", f"{NUMBA_CUDA}; sys_platform == 'linux'"],
         "lint": ["mypy", "ruff"],
     },
     entry_points={"console_scripts": ["discover-tf = discover_tf.run:main"]},

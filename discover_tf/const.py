@@ -19,10 +19,11 @@ from .functions import Op
 _SAMPLE_ROWS = ROWS_PER_TILE  # starts are tried on the first rows, which should be a fair sample
 _STARTS_PER_CONSTANT = 10
 _DESCENTS = 3
-_MOST_STEPS = 40
+MOST_STEPS = 40
 _LONGEST_STEP = 10  # times a constant's magnitude plus its natural size
-_ROUGH, _FINE = 3e-4, 1e-11  # a descent ends when a step promises a smaller relative gain
+_ROUGH, FINE = 3e-4, 1e-11  # a descent ends when a step promises a smaller relative gain
 _RIDGE = 1e-13
+NEARLY_EXACT = 1e-6  # a misfit that products give too few digits of
 
 # Starts, as multiples of each constant's natural size: 1, and then a low-discrepancy sequence
 # that covers either sign and 1/30 to 30.
@@ -37,7 +38,7 @@ class Table(NamedTuple):
     guards: int
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     values: Floats  # (nodes, rows in a tile)
     slopes: Floats
     # Of the terms, the derivatives by each free constant, and the target. There are two, so that
@@ -48,7 +49,7 @@ class _Work(NamedTuple):
 
 
 @helper(_nrt=False)
-def _misfit(tape: Tape, table: Table, rows: int, size: int, work: _Work, which: int) -> float:
+def _misfit(tape: Tape, table: Table, rows: int, size: int, work: Work, which: int) -> float:
     """The relative squared residual. Gram matrix `which` gets `size` columns and the target.
 
     If `rows` fit in a tile, the nodes that hold no free constant must be evaluated already.
@@ -70,11 +71,11 @@ def _misfit(tape: Tape, table: Table, rows: int, size: int, work: _Work, which: 
                 gram[i, j] += dot(a[:count], work.slopes[tape.free[j - n_terms]])
             gram[size, i] += dot(target, a)
         gram[size, size] += dot(target, target)
-    return _solve(work, gram, n_terms, size, n_terms, 0.0)
+    return solve(work, gram, n_terms, size, n_terms, 0.0)
 
 
 @helper(_nrt=False, forceinline=True)
-def _solve(work: _Work, gram: Floats, size: int, row: int, n_terms: int, damping: float) -> float:
+def solve(work: Work, gram: Floats, size: int, row: int, n_terms: int, damping: float) -> float:
     """Regress the target, which is in `row`, on `size` columns; returns the relative residual.
 
     Columns past the terms are damped. One that adds nothing to the others gets no weight.
@@ -106,37 +107,58 @@ def _solve(work: _Work, gram: Floats, size: int, row: int, n_terms: int, damping
     return float(residual / gram[row, row])
 
 
+@helper(_nrt=False, forceinline=True)
+def propose(
+    tape: Tape,
+    work: Work,
+    accepted: int,
+    at: Floats,
+    sizes: Floats,
+    misfit: float,
+    damping: float,
+    gain: float,
+) -> bool:
+    """Put a step from `at` on the tape. If none is worth taking, its constants are spoilt."""
+    n_terms, size = len(tape.terms), len(tape.terms) + len(tape.free)
+    solve(work, work.grams[accepted], n_terms, size, n_terms, 0.0)
+    for c, node in enumerate(tape.free):  # a derivative counts with its term's coefficient
+        tape.numbers[node] = work.solution[tape.owners[c]] or math.inf
+    promised = solve(work, work.grams[accepted], size, size, n_terms, damping)
+    if not misfit - promised > gain * misfit + 1e-16:
+        return False
+    reach = 1.0  # a longer step tends to land on the plateau where a constant is all but infinite
+    for c, node in enumerate(tape.free):
+        tape.numbers[node] = work.solution[n_terms + c] / tape.numbers[node]
+        reach = max(reach, abs(tape.numbers[node]) / (abs(at[c]) + sizes[node]) / _LONGEST_STEP)
+    for c, node in enumerate(tape.free):
+        tape.numbers[node] = at[c] + tape.numbers[node] / reach
+    return True
+
+
+def next_damping(damping: float, improved: bool) -> float:
+    return damping / 5 if improved else 4 * damping + 1
+
+
+_next_damping = helper()(next_damping)
+
+
 @helper(_nrt=False)
 def _descend(
-    tape: Tape, table: Table, rows: int, work: _Work, at: Floats, sizes: Floats, gain: float
+    tape: Tape, table: Table, rows: int, work: Work, at: Floats, sizes: Floats, gain: float
 ) -> float:
     """Move the free constants `at` to a local minimum, and return its misfit."""
-    n_terms, n_free = len(tape.terms), len(tape.free)
-    size, damping, accepted = n_terms + n_free, 0.0, plain(0)
+    size, damping, accepted = len(tape.terms) + len(tape.free), 0.0, plain(0)
     _place(tape, at)
     misfit = _misfit(tape, table, rows, size, work, accepted)
-    for _ in range(_MOST_STEPS):
-        _solve(work, work.grams[accepted], n_terms, size, n_terms, 0.0)
-        for c in range(n_free):  # a derivative counts with its term's coefficient
-            tape.numbers[tape.free[c]] = work.solution[tape.owners[c]] or math.inf
-        promised = _solve(work, work.grams[accepted], size, size, n_terms, damping)
-        if not misfit - promised > gain * misfit + 1e-16:
+    for _ in range(MOST_STEPS):
+        if not propose(tape, work, accepted, at, sizes, misfit, damping, gain):
             break
-        reach = (
-            1.0  # a longer step tends to land on the plateau where a constant is all but infinite
-        )
-        for c, node in enumerate(tape.free):
-            tape.numbers[node] = work.solution[n_terms + c] / tape.numbers[node]
-            reach = max(reach, abs(tape.numbers[node]) / (abs(at[c]) + sizes[node]) / _LONGEST_STEP)
-        for c, node in enumerate(tape.free):
-            tape.numbers[node] = at[c] + tape.numbers[node] / reach
         reached = _misfit(tape, table, rows, size, work, 1 - accepted)
+        damping = _next_damping(damping, reached < misfit)
         if reached < misfit:
             for c, node in enumerate(tape.free):
                 at[c] = tape.numbers[node]
-            misfit, damping, accepted = reached, damping / 5, 1 - accepted
-        else:
-            damping = 4 * damping + 1
+            misfit, accepted = reached, 1 - accepted
     _place(tape, at)
     return misfit
 
@@ -148,7 +170,8 @@ def _place(tape: Tape, constants: Floats) -> None:
 
 
 @helper()
-def _fit_one(tape: Tape, table: Table, work: _Work) -> None:
+def best_start(tape: Tape, table: Table, work: Work) -> tuple[Floats, Floats]:
+    """The nodes' natural sizes, and the free constants that suit the first rows best, if any do."""
     n_free, rows = len(tape.free), len(table.target)
     sample, sizes = min(rows, _SAMPLE_ROWS), natural_sizes(tape, table.sizes)
     for node in range(len(sizes)):
@@ -181,12 +204,11 @@ def _fit_one(tape: Tape, table: Table, work: _Work) -> None:
         reached = _descend(tape, table, sample, work, starts[number], sizes, _ROUGH)
         if reached < best - _ROUGH * reached:
             best, winner = reached, number
-    if winner >= 0:
-        _descend(tape, table, rows, work, starts[winner], sizes, _FINE)
+    return sizes, starts[winner] if winner >= 0 else misfits[:0]
 
 
 @helper(_nrt=False)
-def _residual(tape: Tape, table: Table, work: _Work) -> float:
+def _residual(tape: Tape, table: Table, work: Work) -> float:
     """The relative residual of `work.solution`, summed directly, which keeps a tiny one exact."""
     rows, total = len(table.target), 0.0
     for start in range(0, rows, ROWS_PER_TILE):
@@ -202,6 +224,21 @@ def _residual(tape: Tape, table: Table, work: _Work) -> float:
     return float(total / work.grams[0, len(tape.terms), len(tape.terms)])
 
 
+@helper()
+def make_work(offsets: Ints) -> Work:
+    longest = 1
+    for program in range(len(offsets) - 1):
+        longest = max(longest, offsets[program + 1] - offsets[program])
+    size = longest + 2
+    return Work(
+        np.empty((longest, ROWS_PER_TILE)),
+        np.empty((longest, ROWS_PER_TILE)),
+        np.empty((2, size, size)),
+        np.empty((size, size)),
+        np.empty(size),
+    )
+
+
 @kernel()
 def fit_programs(
     tokens: Ints, offsets: Ints, splits_sums: bool, table: Table, numbers: Floats, fits: Floats
@@ -212,23 +249,15 @@ def fit_programs(
     `fits` receives the relative squared residual, NaN if a term is not finite, and the first
     term's coefficient.
     """
-    longest = 1
-    for program in range(len(offsets) - 1):
-        longest = max(longest, offsets[program + 1] - offsets[program])
-    size = longest + 2
-    work = _Work(
-        np.empty((longest, ROWS_PER_TILE)),
-        np.empty((longest, ROWS_PER_TILE)),
-        np.empty((2, size, size)),
-        np.empty((size, size)),
-        np.empty(size),
-    )
+    work = make_work(offsets)
     for program in range(len(offsets) - 1):
         start, stop = offsets[program], offsets[program + 1]
         tape = make_tape(tokens[start:stop], numbers[start:stop], splits_sums)
-        _fit_one(tape, table, work)
+        sizes, best = best_start(tape, table, work)
+        if len(best):
+            _descend(tape, table, len(table.target), work, best, sizes, FINE)
         misfit = _misfit(tape, table, len(table.target), len(tape.terms), work, plain(0))
-        if misfit < 1e-6:
+        if misfit < NEARLY_EXACT:
             misfit = _residual(tape, table, work)
         fits[program, 0] = misfit if misfit < math.inf else math.nan
         fits[program, 1] = work.solution[0]

@@ -1,11 +1,13 @@
-"""Choosing where a grid is scored."""
+"""Making the evaluator for a grid. numba-cuda is imported only once a GPU is asked for."""
 
-from ..errors import DiscoverError
+from ..devices import scorer_device
 from .evaluator import Evaluator
 from .tiles import Grid
 
 
 def make_evaluator(grid: Grid, workspace_bytes: int, device: str) -> Evaluator:
-    if device == "cuda":
-        raise DiscoverError("this version has no GPU back end; use device='cpu'")
-    return Evaluator(grid, workspace_bytes)
+    if scorer_device(device) == "cpu":
+        return Evaluator(grid, workspace_bytes)
+    from .gpu.evaluator import GpuEvaluator
+
+    return GpuEvaluator(grid, workspace_bytes)

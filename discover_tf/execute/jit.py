@@ -13,7 +13,10 @@ from ..cache_dir import cache_dir
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
-_KERNEL_SOURCES = ("execute/*.py", "functions.py", "stridge.py", "const.py")
+_KERNEL_SOURCES = ("execute/**/*.py", "functions.py", "stridge.py", "const*.py")
+
+# numba's CUDA simulator runs GPU kernels as Python.
+SIMULATED = bool(numba.config.ENABLE_CUDASIM)
 
 # Lets a sum vectorise. `fastmath=True` would also assume away the NaN that marks a bad term.
 REORDERED_SUMS = {"reassoc", "contract"}
@@ -37,7 +40,7 @@ _KERNEL_CACHE = _kernel_cache()
 def helper(**options: Any) -> Callable[[F], F]:
     """Compile a function that only kernels call. Floats follow IEEE rules and never raise."""
     compile_ = numba.njit(
-        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+        error_model="numpy", no_cpython_wrapper=not SIMULATED, no_cfunc_wrapper=True, **options
     )
     return cast(Callable[[F], F], compile_)
 
@@ -51,14 +54,18 @@ def kernel(**options: Any) -> Callable[[F], F]:
         )
         if not hasattr(compiled, "enable_caching"):  # NUMBA_DISABLE_JIT
             return function
-        config: Any = numba.config
-        others, config.CACHE_DIR = config.CACHE_DIR, str(_KERNEL_CACHE)
-        try:
-            compiled.enable_caching()
-        except RuntimeError:
-            pass  # nowhere is writable, so each process compiles for itself
-        finally:
-            config.CACHE_DIR = others
-        return cast(F, compiled)
+        return cast(F, cache_on_disk(compiled))
 
     return decorate
+
+
+def cache_on_disk(compiled: Any) -> Any:
+    config: Any = numba.config
+    others, config.CACHE_DIR = config.CACHE_DIR, str(_KERNEL_CACHE)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        pass  # nowhere is writable, so each process compiles for itself
+    finally:
+        config.CACHE_DIR = others
+    return compiled

@@ -1,4 +1,7 @@
-"""Each pointwise operator under each set of guards, and its derivative."""
+"""Each pointwise operator under each set of guards, and its derivative.
+
+The functions of single numbers are compiled for the GPU too.
+"""
 
 import math
 import sys
@@ -37,6 +40,18 @@ def _compiled_fma(a, b, c):  # type: ignore[no-untyped-def]  # numba compares th
 
 
 @helper(forceinline=True)
+def fma(a: float, b: float, c: float) -> float:
+    """`_fma`, compiled even where its caller is not, as under the CUDA simulator."""
+    return _fma(a, b, c)
+
+
+@helper(forceinline=True)
+def rounded_product(a: float, b: float) -> float:
+    """a * b in a form that a GPU's compiler cannot fuse with the sum that it goes into."""
+    return fma(a, b, 0.0)
+
+
+@helper(forceinline=True)
 def _clip(a: float, limit: float) -> float:
     return limit if a > limit else -limit if a < -limit else a  # keeps NaN, unlike min and max
 
@@ -46,8 +61,8 @@ def _power(a: float, exponent: int) -> float:
     """a^3, a^4 or a^5, rounded as `pow` rounds, since high derivatives magnify the last bit."""
     value, error = a, 0.0
     for _ in range(exponent - 1):
-        product = value * a
-        value, error = product, _fma(error, a, _fma(value, a, -product))
+        product = rounded_product(value, a)
+        value, error = product, fma(error, a, fma(value, a, -product))
     return value + error
 
 
@@ -165,6 +180,13 @@ def slope(op: int, side: int, a: float, b: float, result: float) -> float:
     if op == Op.TAN or op == Op.TANH:
         return 1.0 + (result if op == Op.TAN else -result) * result
     return result * (1.0 - result)
+
+
+@helper(forceinline=True)
+def chain(outer: float, inner: float) -> float:
+    """The product of two slopes. A row at which it is not finite has no say in a step."""
+    product = outer * inner
+    return product if abs(product) < math.inf else 0.0
 
 
 @helper(_nrt=False, forceinline=True)

@@ -9,9 +9,13 @@ from ..functions import Op
 from .forest import Ints
 from .jit import helper, plain
 from .linear import Floats, copy, fill
-from .pointwise import apply_to_all, slope
+from .plan import COPY
+from .pointwise import apply_to_all, chain, slope
 
 ROWS_PER_TILE = 256
+
+# `backward` as two kinds of node, for the GPU. A SLOPE's argument is 2 * op + side.
+SLOPE, CHAIN = COPY + 1, COPY + 2
 
 
 class Tape(NamedTuple):
@@ -78,8 +82,7 @@ def forward(tape: Tape, columns: Floats, guards: int, start: int, count: int, ou
 @helper(_nrt=False, forceinline=True)
 def _chain(op: int, side: int, a: Floats, b: Floats, f: Floats, outer: Floats, out: Floats) -> None:
     for i in range(len(out)):
-        product = outer[i] * slope(op, side, a[i], b[i], f[i])
-        out[i] = product if abs(product) < math.inf else 0.0
+        out[i] = chain(outer[i], slope(op, side, a[i], b[i], f[i]))
 
 
 @helper(_nrt=False)

@@ -1,7 +1,6 @@
 """Driving the constant fitter: laying programs and columns out for it, on all cores."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -36,10 +35,9 @@ def fit_constants(
 ) -> Floats:
     """`fit_programs`, shared among the threads; returns its `fits`."""
     fits = np.empty((len(offsets) - 1, 2))
-    cuts = np.linspace(0, len(fits), max(1, min(threads.count, len(fits))) + 1).astype(int)
     jobs = [
         (rows, offsets[start : stop + 1], splits_sums, table, numbers, fits[start:stop])
-        for start, stop in pairwise(cuts)
+        for start, stop in threads.shares(len(fits))
     ]
     threads.run(fit_programs, jobs)
     return fits

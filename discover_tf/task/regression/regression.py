@@ -6,6 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from ...config import DiscoverConfig
+from ...const_batched import BatchedFitter
+from ...devices import scorer_device
 from ...equation import Equation
 from ...errors import DiscoverError
 from ...execute.forest import Fault, Ints
@@ -28,9 +30,8 @@ _HEAD = 3
 class RegressionTask:
     """Scores programs over `library` on one table, fitting each distinct tree once."""
 
-    device = "cpu"
-
     def __init__(self, dataset: TabularDataset, library: Library, config: DiscoverConfig) -> None:
+        self.device = scorer_device(config.device)
         if not np.ptp(dataset.y):
             raise DiscoverError(f"the target {dataset.target_name!r} is the same in every row")
         self.dataset, self.library, self.config = dataset, library, config
@@ -41,6 +42,7 @@ class RegressionTask:
         self._threads = Threads()
         budget = int(config.memory_budget_mb * 2**20)
         self.cache = BoundedCache[bytes](budget // 2, value_bytes=200 + 16 * config.max_length)
+        self._on_gpu = BatchedFitter(self._table, budget // 2) if self.device == "cuda" else None
 
     def score(self, batch: Batch) -> Scores:
         return self._solve(batch)[0]
@@ -92,11 +94,16 @@ class RegressionTask:
         numbers, fits = self._numbers[codes], np.full((len(trees), 2), np.nan)
         if sound.any():
             layout = self._rows[codes], numbers, np.append(0, lengths[sound].cumsum())
-            fits[sound] = fit_constants(self._threads, *layout, False, self._table)
+            fits[sound] = self._fit_constants(*layout)
         faults[sound & np.isnan(fits[:, 0])] = Fault.NOT_FINITE
         heads = np.column_stack([faults, fits]).ravel()
         records = np.insert(numbers, np.repeat(offsets[:-1], _HEAD), heads)
         return _cut(records, offsets + _HEAD * np.arange(len(offsets)))
+
+    def _fit_constants(self, rows: Ints, numbers: Floats, offsets: Ints) -> Floats:
+        if self._on_gpu:
+            return self._on_gpu(rows, numbers, offsets)
+        return fit_constants(self._threads, rows, numbers, offsets, False, self._table)
 
     def _shape_faults(self, codes: Ints, lengths: Ints) -> Ints:
         ends, tree = lengths.cumsum(), np.repeat(np.arange(len(lengths)), lengths)
@@ -110,7 +117,7 @@ class RegressionTask:
     def _are_finite(self, programs: Sequence[Program]) -> np.ndarray:
         layout = token_rows([token for program in programs for token in program.tokens])
         offsets = np.cumsum([0, *(len(program.tokens) for program in programs)])
-        return np.isfinite(fit_constants(self._threads, *layout, offsets, False, self._table)[:, 0])
+        return np.isfinite(self._fit_constants(*layout, offsets)[:, 0])
 
     def _with_visible_guards(self, program: Program) -> Program:
         """`program` with KD's guards written out where they act, to predict as it scored."""

@@ -1,0 +1,1 @@
+"""Execution on a GPU: `schedule` plans, `interpreter` and `sums` run, and `evaluator` drives."""
