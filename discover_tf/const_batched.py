@@ -41,7 +41,7 @@ class BatchedFitter:
         self._threads.run(_try_starts, jobs)
 
         graph, descents, finals = _Graph(len(self._table.columns)), [], []
-        for (start, stop), descends in zip(pairwise(offsets), started, strict=True):
+        for (start, stop), descends in zip(pairwise(offsets), started.tolist(), strict=True):
             tape = _tape(tokens[start:stop], numbers[start:stop])
             columns = graph.add(tape, start)
             descents.append(_descend(tape, columns, sizes[start:stop], descends))

@@ -1,12 +1,18 @@
-"""TensorFlow, imported without its start-up messages. The networks layer takes `tf` from here."""
+"""TensorFlow, imported without its start-up messages. The networks layer takes `tf` from here.
+
+Left alone, TensorFlow takes the memory of every GPU at its first operation, and from then on its
+devices are fixed. So GPUs are hidden from it here, until `gpu_obstacle` asks for one.
+"""
 
 import gc
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 
 DEVICE = "/CPU:0"
+_TF_NAMES = {"cpu": DEVICE, "cuda": "/GPU:0"}
 _STDERR = 2
 
 
@@ -41,8 +47,34 @@ with _quiet_native_stderr(), collection_paused():
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 
-    with tf.device(DEVICE):  # XLA announces itself once, at its first use
+    _GPUS = tf.config.get_visible_devices("GPU")
+    with suppress(RuntimeError):  # the user's own code has started TensorFlow
+        tf.config.set_visible_devices([], "GPU")
+
+
+def gpu_obstacle() -> str | None:
+    """Claim the first GPU, which is also numba's; or say why that cannot be done."""
+    if not _GPUS:
+        return "TensorFlow sees none; install discover_tf[gpu] on a machine with an NVIDIA driver"
+    with suppress(RuntimeError):  # already started, with or without the GPU
+        tf.config.set_visible_devices(_GPUS[0], "GPU")
+        if not tf.config.get_logical_device_configuration(_GPUS[0]):  # the user's own limit
+            tf.config.experimental.set_memory_growth(_GPUS[0], True)
+    with _quiet_native_stderr():
+        if not tf.config.list_logical_devices("GPU"):
+            return "TensorFlow has already started without it; run this fit in a new process"
+    # Ten-bit products would make the probabilities of training differ from those of sampling.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    tf.config.experimental.enable_op_determinism()
+    return None
+
+
+@cache
+def start(device: str) -> str:
+    """TensorFlow's name for "cpu" or a claimed "cuda". XLA's first use there is kept quiet."""
+    with _quiet_native_stderr(), collection_paused(), tf.device(_TF_NAMES[device]):
         tf.function(lambda x: -x, jit_compile=True, autograph=False)(tf.constant(0.0))
+    return _TF_NAMES[device]
 
 
 def write_rows(buffer: tf.Tensor, start: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
@@ -59,4 +91,4 @@ def read_rows(buffer: tf.Tensor, start: tf.Tensor, count: int) -> tf.Tensor:
     return tf.ensure_shape(rows, shape)
 
 
-__all__ = ["DEVICE", "collection_paused", "read_rows", "tf", "write_rows"]
+__all__ = ["DEVICE", "collection_paused", "gpu_obstacle", "read_rows", "start", "tf", "write_rows"]

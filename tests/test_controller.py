@@ -1,10 +1,15 @@
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
 import pytest
 
 import discover_tf as kd
+from discover_tf import controller as controller_module
+from discover_tf import tf_runtime
 from discover_tf.controller import Controller, compiled
+from discover_tf.execute.draws import DEAD_END, INSIDE, LAST, MARKS, unpack
 from discover_tf.functions import Op
 from discover_tf.library import Library, Variables
 from discover_tf.program import Program
@@ -130,20 +135,74 @@ def test_the_gradient_is_that_of_the_loss():
         assert (ahead - behind) / 4e-3 == pytest.approx(gradient @ direction, rel=0.01, abs=0.005)
 
 
-def test_each_computation_is_one_xla_program_that_is_traced_once():
-    library, controller = make(num_units=7)
+@pytest.fixture
+def gpu(monkeypatch):
+    """Without a GPU, the programs that it would run are run on the CPU."""
+    if tf_runtime.gpu_obstacle():
+        monkeypatch.setattr(controller_module, "gpu_obstacle", lambda: None)
+        monkeypatch.setattr(controller_module, "start", lambda _: tf_runtime.DEVICE)
+
+
+@pytest.mark.parametrize(("device", "units"), [("cpu", 7), ("cuda", 9)])
+def test_each_computation_is_one_xla_program_that_is_traced_once(device, units, gpu):
+    library, controller = make(num_units=units, device=device)
+    assert controller.device == device
     assert controller.sample(1)[0].row(0) == controller.sample(1)[0].row(0)
     assert controller.sample(1)[0].codes.tolist() != controller.sample(2)[0].codes.tolist()
-    _, other = make(num_units=7, learning_rate=0.1, entropy_gamma=0.5)
+    _, other = make(num_units=units, device=device, learning_rate=0.1, entropy_gamma=0.5)
     for each, count in ((controller, 1), (controller, 40), (other, 3)):
         each.update([library.encode(["sin", "u"])] * count, np.ones((2, count)))
         each.sample(count)
     for computation in (controller.sampler, controller.learner):
         assert compiled(computation).experimental_get_tracing_count() == 1
-    arguments = controller.weights, np.array(0)
-    hlo = compiled(controller.sampler).experimental_get_compiler_ir(*arguments)("hlo")
-    assert "while(" in hlo
-    assert not any(word in hlo for word in ("custom-call", "outfeed", "send("))
+    assert tf_runtime.tf.is_tensor(controller.weights)
+    for computation, arguments in (
+        (controller.sampler, (controller.weights, np.array(0))),
+        (controller.learner, controller.learner_arguments([], np.zeros((2, 0)))),
+    ):
+        hlo = compiled(computation).experimental_get_compiler_ir(*arguments)("hlo")
+        assert "while(" in hlo
+        # A GPU's scatter adds in any order.
+        assert not any(word in hlo for word in ("custom-call", "outfeed", "send(", "scatter("))
+
+
+def test_the_largest_batch_in_a_gpus_lanes(gpu):
+    library, controller = make(batch_size=100_000, num_units=4)
+    assert controller.device == "cuda"
+    batch, dead_ends = controller.sample(0)
+    assert (len(batch.lengths), dead_ends) == (100_000, 0)
+    assert set(np.add.reduceat(library.arities[batch.codes] - 1, batch.offsets[:-1])) == {-1}
+    elite = [batch.row(row) for row in range(5000)]
+    assert len(elite) <= controller.learner.lanes
+    assert controller.update(elite, np.ones((2, 5000))).neglogp.min() > 0
+
+
+def test_a_gpu_is_hidden_from_tensorflow_until_asked_for():
+    """A GPU is entered in TensorFlow's list of devices, and its start-up settings are read."""
+    code = """
+import pytest, tensorflow as tf
+from tensorflow.python.eager import context
+state, gpu = context.context(), tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")
+cpus = tf.config.list_physical_devices("CPU")
+state._physical_devices, state._visible_device_list = [*cpus, gpu], [*cpus, gpu]
+from discover_tf import controller, tf_runtime
+assert state._context_handle is None and state.config.device_count["GPU"] == 0
+with pytest.MonkeyPatch.context() as patch:
+    patch.setattr(tf.config, "list_logical_devices", lambda _: [gpu])
+    assert tf_runtime.gpu_obstacle() is None
+assert state.config.device_count["GPU"] == 1 and state.config.gpu_options.allow_growth
+tf.config.set_visible_devices([], "GPU")
+tf_runtime.start("cpu")
+assert "new process" in tf_runtime.gpu_obstacle()
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_stream_is_read_lane_by_lane():
+    marks = np.array([[INSIDE, LAST, DEAD_END, 0], [INSIDE, DEAD_END, INSIDE, LAST]])
+    stream = (np.arange(8).reshape(2, 4) * MARKS + marks) * (marks > 0)
+    batch, dead_ends = unpack(stream.T.copy())
+    assert ([batch.row(row) for row in range(4)], dead_ends) == ([(0, 1), (), (4,), (6, 7)], 2)
 
 
 def test_a_dead_end_is_counted_and_its_draw_left_incomplete():

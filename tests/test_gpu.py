@@ -59,13 +59,15 @@ def test_the_kernels_compile_for_ampere_and_hopper(tmp_path):
 
 @needs_numba_cuda
 def test_the_check_script_scores_without_tensorflow():
-    arguments = "--parts scoring --points 1000 --programs 2"
+    arguments = "--parts scoring search --points 10 --programs 1 --repeats 1"
     code = f"""
 import runpy, sys
+sys.path.append("../scripts")
 sys.modules["tensorflow"], sys.argv[1:] = None, {arguments.split()}
 runpy.run_path("../scripts/gpu_check.py", run_name="__main__")
 """
-    assert "weak form" in python("-c", code, **gpu_or_simulator())
+    output = python("-c", code, **gpu_or_simulator())
+    assert all(text in output for text in ("| weak form |", "| table |", "Not run: search"))
 
 
 def test_only_a_request_for_a_gpu_loads_numba_cuda_and_without_one_it_is_refused():

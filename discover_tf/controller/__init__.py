@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..config import DiscoverConfig
+from ..devices import controller_device
+from ..execute.draws import unpack
 from ..library import Library
 from ..prior import JointPrior, make_priors
 from ..program import Batch
-from ..tf_runtime import DEVICE, collection_paused, tf
+from ..tf_runtime import collection_paused, gpu_obstacle, start, tf
 from ..tf_state_manager import StateManager
 from .learner import Learner
 from .network import Network
-from .sampler import Sampler, unpack
+from .sampler import Sampler, most_gpu_lanes
 
 _FEWEST_LEARNER_LANES = 16
 
@@ -36,25 +38,32 @@ def compiled(computation: Sampler | Learner) -> Any:
     return tf.function(computation.__call__, jit_compile=True, autograph=False)
 
 
-class Controller:
-    """The weights and optimizer state of one search."""
+def computations(library: Library, config: DiscoverConfig, device: str) -> tuple[Sampler, Learner]:
+    """The two programs, with as many lanes as suit the device."""
+    network = Network(
+        StateManager.from_config(library, config),
+        config.num_units,
+        config.num_layers,
+        window=config.attn_length if config.attention else 0,
+    )
+    prior = JointPrior(library, tuple(make_priors(library, config).values()))
+    blocks = math.ceil((config.epsilon * config.batch_size + 1) / _FEWEST_LEARNER_LANES)
+    lanes, on_gpu = blocks * _FEWEST_LEARNER_LANES, device == "cuda"
+    if on_gpu:  # a learner's lane also keeps every step's memory
+        lanes = min(lanes, most_gpu_lanes(config.max_length) // 2)
+    sampler = Sampler(network, prior, config.max_length, config.batch_size, on_gpu)
+    return sampler, Learner(network, prior, config.max_length, lanes)
 
-    device = "cpu"
+
+class Controller:
+    """The weights and optimizer state of one search. Updates leave them on the device."""
 
     def __init__(self, library: Library, config: DiscoverConfig, rng: np.random.Generator) -> None:
         self._config = config
-        self.network = Network(
-            StateManager.from_config(library, config),
-            config.num_units,
-            config.num_layers,
-            window=config.attn_length if config.attention else 0,
-        )
-        prior = JointPrior(library, tuple(make_priors(library, config).values()))
-        blocks = math.ceil((config.epsilon * config.batch_size + 1) / _FEWEST_LEARNER_LANES)
-        self.sampler = Sampler(self.network, prior, config.max_length, config.batch_size)
-        self.learner = Learner(
-            self.network, prior, config.max_length, blocks * _FEWEST_LEARNER_LANES
-        )
+        self.device = controller_device(config.device, config.batch_size, gpu_obstacle)
+        self._place = start(self.device)
+        self.sampler, self.learner = computations(library, config, self.device)
+        self.network = self.sampler.network
         self._sample, self._learn = compiled(self.sampler), compiled(self.learner)
         self.reset(self.network.initial_weights(config.initializer, rng))
 
@@ -75,23 +84,25 @@ class Controller:
         """Build both XLA programs now, side by side. Changes no state."""
         with collection_paused(), ThreadPoolExecutor(1) as pool:
             sampled = pool.submit(self.sample, 0)
-            self._run_learner([], np.zeros((2, 0)), np.zeros_like(self.weights))
+            self._run_learner([], np.zeros((2, 0)))
             sampled.result()
 
     def sample(self, seed: int) -> tuple[Batch, int]:
         """A batch, and how many of its draws were left with no legal token."""
-        with tf.device(DEVICE):
+        with tf.device(self._place):
             stream, steps = self._sample(self.weights, np.array(seed, np.int64))
+            if self.sampler.on_gpu:  # most of the buffer is unused, and need not cross the bus
+                stream = stream[: int(steps)]
         return unpack(np.asarray(stream)[: int(steps)])
 
     def update(self, programs: Sequence[Sequence[int]], loss_weights: NDArray[Any]) -> Update:
         """One Adam step on sum(a * neglogp - b * entropy); `loss_weights` has rows a and b."""
         losses = np.empty((2, len(programs)), np.float32)
-        gradient = np.zeros_like(self.weights)
+        gradient = None
         # Ties can swell the elite past one call's lanes; the last call steps on the whole sum.
         by_length = np.argsort([-len(program) for program in programs], kind="stable")
-        for start in range(0, len(programs), self.learner.lanes):
-            rows = by_length[start : start + self.learner.lanes]
+        for first in range(0, len(programs), self.learner.lanes):
+            rows = by_length[first : first + self.learner.lanes]
             parameters, weights, gradient, block_losses = self._run_learner(
                 [programs[row] for row in rows], loss_weights[:, rows], gradient
             )
@@ -100,9 +111,10 @@ class Controller:
         self._steps_taken += 1
         return Update(losses[0], losses[1], np.asarray(gradient))
 
-    def _run_learner(
-        self, programs: Sequence[Sequence[int]], loss_weights: NDArray[Any], gradient: Any
+    def learner_arguments(
+        self, programs: Sequence[Sequence[int]], loss_weights: NDArray[Any], gradient: Any = None
     ) -> tuple[Any, ...]:
+        """`gradient` is that of the update's earlier calls."""
         config, lanes = self._config, self.learner.lanes
         tokens = np.full((config.max_length, lanes), -1, np.int64)
         for lane, program in enumerate(programs):
@@ -110,7 +122,12 @@ class Controller:
         padded_weights = np.zeros((2, lanes), np.float32)
         padded_weights[:, : len(programs)] = loss_weights
         rates = [config.learning_rate, config.entropy_gamma, self._steps_taken + 1]
-        with tf.device(DEVICE):
-            return self._learn(
-                self._parameters, gradient, tokens, padded_weights, np.array(rates, np.float32)
-            )
+        if gradient is None:
+            gradient = np.zeros(self.weights.shape, np.float32)
+        return self._parameters, gradient, tokens, padded_weights, np.array(rates, np.float32)
+
+    def _run_learner(
+        self, programs: Sequence[Sequence[int]], loss_weights: NDArray[Any], gradient: Any = None
+    ) -> tuple[Any, ...]:
+        with tf.device(self._place):
+            return self._learn(*self.learner_arguments(programs, loss_weights, gradient))

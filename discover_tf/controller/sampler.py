@@ -10,19 +10,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..execute.draws import DEAD_END, IDLE, INSIDE, LAST, MARKS
 from ..prior import JointPrior
-from ..program import Batch
 from ..subroutines import Tree, TreeTracker
 from ..tf_runtime import tf, write_rows
 from .network import Memory, Network
 
 # Few lanes waste less on the last, long programs; many spread a step's fixed cost.
 _DRAWS_PER_LANE, _LANE_MULTIPLE, _MOST_LANES = 16, 16, 256
+# On a GPU a step's launches cost as much as thousands of lanes do.
+_GPU_DRAWS_PER_LANE, _FREE_GPU_LANES = 4, 8192
+_MOST_GPU_SLOTS = 2**22  # lanes times max_length; the stack takes 56 bytes for each
 
-# The sampler emits `token * _MARKS + mark` for each step and lane.
-_IDLE, _INSIDE, _LAST, _DEAD_END = range(_MARKS := 4)
+
+def most_gpu_lanes(max_length: int) -> int:
+    return _MOST_GPU_SLOTS // max_length
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,15 @@ class Sampler:
     prior: JointPrior
     max_length: int
     batch_size: int
+    on_gpu: bool = False
 
     @property
     def lanes(self) -> int:
+        if self.on_gpu:
+            wanted = max(_FREE_GPU_LANES, self.batch_size // _GPU_DRAWS_PER_LANE)
+            # A multiple of 16, as a matrix product prefers.
+            lanes = min(wanted, most_gpu_lanes(self.max_length)) // _LANE_MULTIPLE * _LANE_MULTIPLE
+            return min(lanes, self.batch_size)
         wanted = math.ceil(self.batch_size / _DRAWS_PER_LANE / _LANE_MULTIPLE) * _LANE_MULTIPLE
         return min(wanted, _MOST_LANES, self.batch_size)
 
@@ -60,9 +69,9 @@ class Sampler:
 
             dead_end = tf.equal(tf.reduce_max(prior, axis=0), -np.inf)
             complete = tf.equal(tree.dangling, 0)
-            mark = tf.where(dead_end, _DEAD_END, tf.where(complete, _LAST, _INSIDE))
-            marked = tf.where(active, tf.cast(token, tf.int32) * _MARKS + mark, _IDLE)
-            stream = write_rows(stream, step, marked[None])
+            mark = tf.where(dead_end, DEAD_END, tf.where(complete, LAST, INSIDE))
+            marked = tf.where(active, tf.cast(token, tf.int32) * MARKS + mark, IDLE)
+            stream = write_rows(stream, step, tf.cast(marked[None], stream.dtype))
 
             free = complete | dead_end | ~active
             claims = tf.cumsum(tf.cast(free, tf.int32))
@@ -73,6 +82,8 @@ class Sampler:
             return step + 1, active, unstarted - claims[-1], state, stack, stream
 
         most_steps = math.ceil(self.batch_size / lanes) * self.max_length
+        # TensorFlow slices an int32 tensor on the host, so it would copy the whole buffer there.
+        stream_type = tf.int64 if self.on_gpu else tf.int32
         steps, *_, stream = tf.while_loop(
             lambda _step, active, *_rest: tf.reduce_any(active),
             write_token,
@@ -82,7 +93,7 @@ class Sampler:
                 tf.constant(self.batch_size - lanes),
                 fresh,
                 tracker.empty_stack(),
-                tf.zeros((most_steps, lanes), tf.int32),
+                tf.zeros((most_steps, lanes), stream_type),
             ),
         )
         return stream, steps
@@ -93,12 +104,3 @@ def _draw(logits: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     uniform = tf.random.stateless_uniform(logits.shape, seed, alg="philox")
     uniform = tf.maximum(uniform, np.finfo(np.float32).tiny)
     return tf.argmax(logits - tf.math.log(-tf.math.log(uniform)), axis=0)
-
-
-def unpack(stream: NDArray[np.int32]) -> tuple[Batch, int]:
-    """The programs in a stream, and how many met a dead end. Those are left incomplete."""
-    codes, marks = np.divmod(stream.T.ravel(), _MARKS)
-    is_token = (marks == _INSIDE) | (marks == _LAST)
-    ends = np.cumsum(is_token)[marks >= _LAST]
-    batch = Batch(codes[is_token].astype(np.int64), np.append(0, ends))
-    return batch, int(np.count_nonzero(marks == _DEAD_END))

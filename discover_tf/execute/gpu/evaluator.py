@@ -79,7 +79,7 @@ class GpuEvaluator(Evaluator):
         return self._products(nodes, PRODUCT, pairs)[:, 0].copy()
 
     def compress(self, nodes: Ints, groups: list[Ints]) -> list[Floats]:
-        pairs = [np.column_stack(np.take(group, np.tril_indices(len(group)))) for group in groups]
+        pairs = [np.take(group, np.tril_indices(len(group))).T for group in groups]
         products = self._products(nodes, EXACT_PRODUCT, np.concatenate(pairs))
         parts = np.split(products, np.cumsum([len(each) for each in pairs[:-1]], dtype=int))
         return [square_root(part, len(group)) for part, group in zip(parts, groups, strict=True)]
@@ -105,7 +105,7 @@ class GpuEvaluator(Evaluator):
             return _download(work, totals, n_totals).reshape(count, -1)
 
         room = _Room(self._slices_per_band * sum(widths[1:]), in_time * widths[-1])
-        return self._answer(nodes, COLUMN, wanted[:, None], room, average_slabs)
+        return self._in_slabs(nodes, COLUMN, wanted[:, None], room, average_slabs)
 
     def columns(self, nodes: Ints, wanted: Ints) -> Floats:
         def download_slabs(slabs: Iterator[_Done], count: int) -> Floats:
@@ -116,7 +116,7 @@ class GpuEvaluator(Evaluator):
                 values[:, slices] = part.reshape(count, -1, slab.slice_size)
             return values
 
-        return self._answer(nodes, COLUMN, wanted[:, None], _Room(0, 0), download_slabs)
+        return self._in_slabs(nodes, COLUMN, wanted[:, None], _Room(0, 0), download_slabs)
 
     def _products(self, nodes: Ints, request: int, pairs: Ints) -> Floats:
         """(pairs, 2): the high and the low part of each."""
@@ -130,14 +130,14 @@ class GpuEvaluator(Evaluator):
             return _download(work, totals, 2 * count).reshape(count, 2)
 
         room = _Room(2 * count_chunks(self._band_size, self._band_size), 2)
-        return self._answer(nodes, request, pairs, room, add_slabs).reshape(-1, 2)
+        return self._in_slabs(nodes, request, pairs, room, add_slabs).reshape(-1, 2)
 
     def _average(self, work: DeviceArray, *fields: int) -> None:
         job = Averaging(*fields)
         blocks = math.ceil(job.n_out * job.sharers / THREADS)
         runtime.launch(average, blocks, work, self._windows, job)
 
-    def _answer(
+    def _in_slabs(
         self, nodes: Ints, request: int, requests: Ints, room: _Room, finish: Finish
     ) -> Floats:
         """`finish` of the slabs, for as many requests at a time as leave room for one band."""
@@ -152,7 +152,7 @@ class GpuEvaluator(Evaluator):
         budget = int(min(self._workspace_bytes, self._resident.most_work_bytes)) // 8
         bands = (budget - n_answers * room.total) // max(per_band, 1)
         if bands < 1 and count > 1:
-            answer = partial(self._answer, nodes, request, room=room, finish=finish)
+            answer = partial(self._in_slabs, nodes, request, room=room, finish=finish)
             return np.concatenate([answer(half) for half in np.array_split(requests, 2)])
 
         most_bands = min(math.ceil(self._size / self._band_size), _LARGEST_SLAB // self._band_size)

@@ -46,8 +46,8 @@ class _Facts(NamedTuple):
 @helper()
 def _survey(nodes: Ints, requests: Ints, n_inputs: int) -> _Facts:
     uses, column, level, need, differentiated = np.zeros((5, len(nodes)), np.int64)
-    for node in requests.ravel():
-        uses[node] += 1
+    for asked in requests.ravel():
+        uses[asked] += 1
     for node in range(len(nodes) - 1, -1, -1):
         for child in (nodes[node, LEFT], nodes[node, RIGHT]):
             if uses[node] and child != NO_NODE:
