@@ -97,6 +97,13 @@ class _Graph:
         self.nodes.append((op, argument, left, right))
         return len(self.nodes) - 1
 
+    def _chain(self, outer: int, op: int, side: int, operands: list[int]) -> int:
+        """A SLOPE evaluates its operands, which the commonest operators can do without."""
+        if op == Op.ADD or (op == Op.SUB and not side):
+            return outer
+        inner = operands[1 - side] if op == Op.MUL else self._node(SLOPE, 2 * op + side, *operands)
+        return self._node(CHAIN, 0, outer, inner)
+
     def add(self, tape: Tape, position: int) -> Ints:
         """The nodes of the term, of its slope by each free constant, and of the target."""
         tokens, second, varies = tape.tokens.tolist(), tape.second.tolist(), tape.varies.tolist()
@@ -114,8 +121,8 @@ class _Graph:
             children = (at + 1, second[at])[:arity]
             for side, child in enumerate(children):
                 if varies[child]:
-                    inner = self._node(SLOPE, 2 * op + side, *(values[each] for each in children))
-                    slopes[child] = self._node(CHAIN, 0, slopes[at], inner)
+                    operands = [values[each] for each in children]
+                    slopes[child] = self._chain(slopes[at], op, side, operands)
         return np.array([values[0], *(slopes[at] for at in tape.free), self._target])
 
 

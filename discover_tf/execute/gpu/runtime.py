@@ -14,6 +14,9 @@ from ..jit import SIMULATED, F, cache_on_disk
 
 DeviceArray = Any
 
+# numba-cuda 0.30 looks up this alias before it compiles anything, and NumPy 2.5 has dropped it.
+vars(np).setdefault("row_stack", np.vstack)
+
 THREADS = 4 if SIMULATED else 128  # in a block; the simulator starts a Python thread for each
 
 # For an index that is never negative, which spares numba's test for one that counts from the end.
