@@ -90,7 +90,7 @@ def drawn_programs(count: int) -> list[list[str]]:
 
 
 def fastest(prepare: Callable[[], Callable[[], Scores]], repeats: int) -> tuple[float, Scores]:
-    """The least time of several, of which the first also compiles and uploads."""
+    """The least time of several, of which the first may also compile."""
     least, results = math.inf, []
     for _ in range(repeats):
         job, start = prepare(), time.perf_counter()
@@ -109,12 +109,14 @@ def compare(label: str, size: int, terms: int, prepare: Callable, repeats: int) 
 
 
 def time_grid(data: kd.PDEDataset, programs: list[list[str]], weak: bool, repeats: int) -> bool:
-    config = kd.DiscoverConfig(weak_form=weak, device="cuda")
+    from discover_tf.execute.gpu.memory import resident
+
+    config = kd.DiscoverConfig(weak_form=weak, device="cpu")
     problem = next(make_problems(data, config, [name for each in programs for name in each]))
     space, library = problem.task.space, problem.task.library
     batch = Batch.of([library.encode(program) for program in programs])
     terms = len(set(parse(*batch, space.grammar(library.tokens)).members)) - 1
-    problem.task.score(Batch.of([batch.row(0)]))  # this task keeps the data on the device
+    _uploaded = resident(space.runs[0].grid.inputs)  # kept, so that no timing includes the upload
 
     def prepare(device: str) -> Callable[[], Scores]:
         uncached = TermSpace(space.runs, space.variables, space.config.replace(device=device))
@@ -231,7 +233,9 @@ def main() -> int:
         parts.remove("draws")
         time_draws(gpu_draws.through_jax(options.exported, options.repeats))
     if (left := parts & {"search", "draws"}) and (obstacle := gpu_draws.obstacle()):
-        print(f"\nNot run: {' and '.join(sorted(left))}, since {obstacle}.")
+        print(
+            f"\nNot run: {' and '.join(sorted(left))}, for want of a GPU in TensorFlow: {obstacle}."
+        )
     else:
         if "search" in parts:
             time_search(options.points, options.generations)

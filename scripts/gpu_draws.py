@@ -1,5 +1,6 @@
 """Timing the controller for gpu_check.py: in TensorFlow, or as exported StableHLO through JAX."""
 
+import logging
 import os
 import timeit
 from collections.abc import Callable, Iterator
@@ -34,6 +35,7 @@ def obstacle() -> str | None:
         return "TensorFlow is missing; see --export"
     from discover_tf.tf_runtime import gpu_obstacle
 
+    logging.getLogger("tensorflow").setLevel("ERROR")  # it takes many controllers for retracing
     return gpu_obstacle()
 
 

@@ -14,6 +14,7 @@ from discover_tf.functions import Op
 from discover_tf.library import Library, Variables
 from discover_tf.program import Program
 
+LACKS_GPU = tf_runtime.gpu_obstacle()  # asked now, before a test starts TensorFlow without it
 VARIABLES = Variables(("u",), ("x", "t"))
 TOKENS = "x t u 2 add sub mul div sin exp log diff_x diff3_x lap"
 EVERYTHING = {
@@ -138,7 +139,7 @@ def test_the_gradient_is_that_of_the_loss():
 @pytest.fixture
 def gpu(monkeypatch):
     """Without a GPU, the programs that it would run are run on the CPU."""
-    if tf_runtime.gpu_obstacle():
+    if LACKS_GPU:
         monkeypatch.setattr(controller_module, "gpu_obstacle", lambda: None)
         monkeypatch.setattr(controller_module, "start", lambda _: tf_runtime.DEVICE)
 
