@@ -11,7 +11,9 @@ dependencies:
   - h5netcdf>=1.3
   - h5py>=3.11
   - jinja2>=3.1
+  - json5>=0.10
   - lazy-loader>=0.4
+  - loky>=3.4
   - matplotlib-base>=3.9
   - numba>=0.61
   - numpy>=1.26

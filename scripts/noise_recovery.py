@@ -1,7 +1,7 @@
-"""Default fits of noisy data, beside PySINDy's weak form. Prints Markdown; needs `pip install pysindy`.
+"""Default fits of noisy data, beside PySINDy's weak form (`pip install pysindy`). Prints Markdown.
 
-PySINDy gets a library that holds the true terms where it can, and for each cell of the table the
-window width and threshold with the most successes, which only someone who knows the answer can pick.
+PySINDy's library holds the true terms where it can. In each cell of the table it gets the window
+width and threshold with the most successes, which only someone who knows the answer can pick.
 """
 
 import argparse

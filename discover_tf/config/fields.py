@@ -90,7 +90,8 @@ class DiscoverConfig(Settings):
         None, "Search on a network's derivatives. None: only for scattered points."
     )
     device: Literal["auto", "cpu", "cuda"] = setting(
-        "auto", "`auto` places the controller and the scorer where each is faster."
+        "auto",
+        "`auto` keeps the scorer on the CPU, and gives the controller a GPU from a batch of 20,000.",
     )
     memory_budget_mb: float = setting(
         512.0, "For scoring: half for cached terms, half for work space.", above=0
