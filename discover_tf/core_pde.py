@@ -11,9 +11,11 @@ from .aggregate import Aggregator
 from .answer import by_search, entries, without_search
 from .checkpoint import Checkpoints
 from .config import DiscoverConfig
+from .cycles import CycledSearch
+from .pinn.problem import PointProblem, point_problems
 from .provenance import data_hash, versions
 from .result import Answer, Entry, Result
-from .task.problem import Problem, Reuse, make_problems
+from .task.problem import Problem, Reuse, make_problems, needs_network
 from .task.task import Data
 from .train import Observer, Recorder, Search
 from .train_stats import Record
@@ -33,8 +35,13 @@ class Surroundings:
 def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result:
     """One search per left side."""
     results: list[Result] = []
+    problems = (
+        point_problems(data, config)
+        if needs_network(data, config)
+        else make_problems(data, config, reuse=around.reuse)
+    )
     with around.checkpoints:
-        for problem in make_problems(data, config, reuse=around.reuse):
+        for problem in problems:
             digest = results[0].provenance["data_sha256"] if results else data_hash(data)
             results.append(_solve(problem, len(results) + 1, digest, around))
         result = replace(results[0], others=tuple(results[1:]))
@@ -44,25 +51,35 @@ def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result
 
 def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> Result:
     config, devices = problem.config, {"scorer": problem.task.device}
-    if known := without_search(problem):
+    awaits_network = isinstance(problem, PointProblem) and problem.left_size
+    if not awaits_network and (known := without_search(problem)):
         return _result(problem, *known, digest, devices)
 
-    space = problem.bank_space
-    aggregator = Aggregator(space, problem.task.library) if space else None
-    search = Search(problem.search_task, config, aggregator, around.recorders(problem))
+    search = _search(problem, around.recorders(problem))
     saver = around.checkpoints.attach(search, number, digest)
     with around.watch(search) as observer:
         stop_reason = search.run([saver, observer] if observer else [saver], around.stop)
     saver.save()
     with search.stopwatch("conclusion"):
+        if isinstance(search, CycledSearch):
+            answer, problem = search.conclude(), search.problem
+        else:
+            answer = by_search(problem, search)
         fame = entries(problem.task, search.hall_of_fame.items[: config.hall_of_fame])
-        answer = by_search(problem, search)
         devices |= {"controller": search.controller.device}
         result = _result(problem, answer, stop_reason, digest, devices, fame, search.history)
     result = replace(result, seconds=dict(search.stopwatch.seconds))
     for recorder in search.recorders.values():
         recorder.finish(search, result)
     return result
+
+
+def _search(problem: Problem, recorders: dict[str, Recorder]) -> Search:
+    if isinstance(problem, PointProblem):
+        return CycledSearch(problem, recorders)
+    space = problem.bank_space
+    aggregator = Aggregator(space, problem.task.library) if space else None
+    return Search(problem.search_task, problem.config, aggregator, recorders)
 
 
 def _result(

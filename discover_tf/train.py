@@ -103,6 +103,16 @@ class Search:
         self.best_reward = 0.0
         self.recorders = dict(recorders or {})
 
+    @property
+    def position(self) -> int:
+        """How far the run has come. It grows with every step."""
+        return len(self.history)
+
+    @property
+    def activity(self) -> tuple[str, str] | None:
+        """While steps are not iterations: what is under way, and how far it has come."""
+        return None
+
     def run(self, observers: Sequence[Observer] = (), stop: threading.Event | None = None) -> str:
         """Iterate until a limit or `stop`; returns the limit's config field, or "interrupted"."""
         if not self.limit_reached():
@@ -110,7 +120,7 @@ class Search:
                 self.controller.compile()
         start = time.perf_counter()
         while not (limit := self.limit_reached(time.perf_counter() - start)):
-            if self.history and stop and stop.is_set():
+            if self.position and stop and stop.is_set():
                 return "interrupted"
             self.step()
             for observer in observers:
@@ -174,7 +184,7 @@ class Search:
             for name in self._remembered()
         )
         self.front.by_size = {each.size: each for each in front}
-        columns = (state["history"][name] for name in Record._fields)
+        columns = (state["history"].get(name, ()) for name in Record._fields)
         self.history = list(map(Record._make, zip(*columns, strict=True)))
         for phase, seconds in state["seconds"].items():
             self.stopwatch.seconds[phase] += seconds
@@ -275,7 +285,10 @@ class Search:
             return "n_iterations"
         if config.patience and self._has_stalled(config.patience):
             return "patience"
-        return "max_seconds" if seconds > (config.max_seconds or math.inf) else None
+        return self._time_limit(seconds)
+
+    def _time_limit(self, seconds: float) -> str | None:
+        return "max_seconds" if seconds > (self.config.max_seconds or math.inf) else None
 
     def _has_stalled(self, patience: int) -> bool:
         history, aggregator = self.history, self.aggregator

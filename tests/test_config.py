@@ -103,11 +103,6 @@ def test_the_stability_queue_bounds_the_finalists():
     assert small[1] < large[1]
 
 
-def test_pinn_is_refused():
-    with pytest.raises(kd.DiscoverError, match="PINN mode is not available"):
-        kd.DiscoverConfig(pinn={})
-
-
 def test_the_reference_page_is_up_to_date():
     script = runpy.run_path(str(Path(__file__).parents[1] / "scripts/config_reference.py"))
     assert script["PAGE"].read_text("utf-8") == script["page"](), "run scripts/config_reference.py"

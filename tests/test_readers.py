@@ -225,7 +225,7 @@ def test_dates_become_seconds(style):
         ("x\tt\tu\n0\t0\t1,234\n", "decimals or thousands"),
         ("x t u\n0 0 1\n0 1 2\n1 3\n", "row 4 has 2 of 3"),
         ("x,t,u\n0,01/02/2024,1\n1,01/03/2024,2\n", "day first or month first"),
-        ("x,t,u\n" + "".join(f"{i},{i},1\n" for i in range(50)), "scattered"),
+        ("x,t,u\n" + "".join(f"{i},{i},1\n" for i in range(50)), "lie on a line"),
         ("x,t,u\n0,0,1\n1,0,2\n", "just one value"),
         (MATRIX.to_csv(), "corner cell"),
     ],

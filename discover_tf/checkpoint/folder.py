@@ -61,7 +61,7 @@ class Checkpoints:
         if paths := own or _files(self.source, number):
             path, state = _newest_whole(paths, set_aside=bool(own))
             _restore(search, path, state, data_hash)
-            saved_at = len(search.history) if own else 0
+            saved_at = search.position if own else 0
         return Saver(search, self.folder, number, data_hash, self.every, saved_at)
 
     def keep_result(self, result: Result) -> None:
@@ -78,7 +78,7 @@ class Checkpoints:
 
 
 class Saver:
-    """Call it after each iteration; it saves when a checkpoint is due."""
+    """Call it after each step; it saves when a checkpoint is due."""
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class Saver:
         self._due = 0.0
 
     def __call__(self, search: Search) -> None:
-        if self._every:
+        if self._every and not search.activity:
             is_due = len(search.history) % self._every == 0
         else:
             is_due = time.monotonic() >= self._due
@@ -104,7 +104,7 @@ class Saver:
 
     def save(self) -> None:
         search, began = self._search, time.monotonic()
-        done = len(search.history)
+        done = search.position
         if not self._folder or done == self._saved_at:
             return
         try:
@@ -183,11 +183,11 @@ def _make_way(path: Path, result: Result) -> bool:
     except DiscoverError:
         pass
     else:
+        if any(each.stop_reason in UNFINISHED_REASONS for each in (earlier, *earlier.others)):
+            return True
         if outline(earlier) == outline(result):
             logger.warning("the run in %s was already finished; nothing is rewritten", path.parent)
             return False
-        if any(each.stop_reason in UNFINISHED_REASONS for each in (earlier, *earlier.others)):
-            return True
     names = (path.with_stem(f"result-{count}") for count in itertools.count(1))
     kept = path.rename(next(name for name in names if not name.exists()))
     logger.warning("the earlier result is kept as %s", kept)

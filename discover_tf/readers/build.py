@@ -6,11 +6,12 @@ import numpy as np
 
 from ..errors import DiscoverError
 from ..task.pde.dataset import PDEDataset
+from ..task.pde.scattered import ScatteredDataset
 from ..task.regression.dataset import TabularDataset
 from . import roles
 from .axis_order import named_order, oriented, vector
 from .options import Options
-from .points import to_grid
+from .points import arrange
 from .variable import Variable, check_total, find, listed
 
 
@@ -37,9 +38,13 @@ def build_grid(variables: Sequence[Variable], options: Options, name: str) -> PD
     others = [v for v in variables if v not in coords.values()]
     fields = [find(key, others, "field") for _, key in options.fields]
     if _is_row_per_point(coords, fields or others):
-        options.refuse("where each row is a grid point", "axes")
+        options.refuse("where each row is a point", "axes")
         coords, fields = _columns(coords, variables, fields, options)
-        coords, fields = to_grid(coords, fields)
+        coords, fields, is_scattered = arrange(coords, fields)
+        if is_scattered:
+            named = roles.name_fields(fields, coords := _squeezed(coords), options)
+            rows = {axis: v.values for axis, v in coords.items()}
+            return _dataset(ScatteredDataset, rows, coords, named, options, name)
     given_order = named_order(coords, options)
     coords = _squeezed(coords)
     vectors = {axis: vector(v) for axis, v in coords.items()}
@@ -50,10 +55,21 @@ def build_grid(variables: Sequence[Variable], options: Options, name: str) -> PD
     for each, v in named.items():
         _check_fit(v, lengths)
         named[each] = v.holding(oriented(v, coords, lengths, given_order), tuple(coords))
-    named, left_sides = _real_fields(named, options.lhs, time=list(coords)[-1])
+    return _dataset(PDEDataset, vectors, coords, named, options, name)
+
+
+def _dataset(
+    kind: type[PDEDataset],
+    vectors: Mapping[str, np.ndarray],
+    coords: dict[str, Variable],
+    fields: Mapping[str, Variable],
+    options: Options,
+    name: str,
+) -> PDEDataset:
+    named, left_sides = _real_fields(fields, options.lhs, time=list(coords)[-1])
     arrays = {each: v.values for each, v in named.items()}
     units = _units(coords | named)
-    return PDEDataset.from_arrays(vectors, arrays, left_sides, options.periodic, name, units)
+    return kind.from_arrays(vectors, arrays, left_sides, options.periodic, name, units)
 
 
 def _is_row_per_point(coords: Mapping[str, Variable], others: Sequence[Variable]) -> bool:

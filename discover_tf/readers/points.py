@@ -1,7 +1,8 @@
-"""From a row per grid point to arrays."""
+"""From a row per point to arrays: on a grid, if the points form one."""
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,13 @@ from .variable import Variable, check_total
 _ROUNDING = 1e-12  # of the extent of an axis, so that 0.1 + 0.2 and 0.3 are one grid line
 
 
-def to_grid(
-    coords: Mapping[str, Variable], fields: Sequence[Variable]
-) -> tuple[dict[str, Variable], list[Variable]]:
+class Arranged(NamedTuple):
+    coords: dict[str, Variable]
+    fields: list[Variable]
+    is_scattered: bool  # then each still has an entry per row
+
+
+def arrange(coords: Mapping[str, Variable], fields: Sequence[Variable]) -> Arranged:
     check_total([*coords.values(), *fields])
     used = np.any([~np.isnan(v.values) for v in fields], axis=0)
     if not used.any():
@@ -23,12 +28,18 @@ def to_grid(
     lines, indices = zip(*(_grid_lines(v, used) for v in coords.values()), strict=True)
     axes = dict(zip(coords, lines, strict=True))
     shape = tuple(map(len, lines))
-    _check_filled(axes, int(used.sum()))
+    if math.prod(shape) > limits.MAX_POINTS_PER_ROW * int(used.sum()):
+        along = {
+            name: v.holding(line[index] if len(line) > 1 else line, ("row",))
+            for (name, v), line, index in zip(coords.items(), lines, indices, strict=True)
+        }
+        return Arranged(along, [v.holding(v.values[used], ("row",)) for v in fields], True)
     limits.check_size("grid values", math.prod(shape) * len(fields), limits.MAX_VALUES)
     places = np.asarray(np.ravel_multi_index(indices, shape))
-    return (
+    return Arranged(
         {name: v.holding(axes[name], (name,)) for name, v in coords.items()},
         [v.holding(_scatter(v.key, v.values[used], places, axes), tuple(axes)) for v in fields],
+        False,
     )
 
 
@@ -44,16 +55,6 @@ def _grid_lines(coordinate: Variable, used: np.ndarray) -> tuple[np.ndarray, np.
     codes, distinct = pd.factorize(values, sort=True)
     starts_line = np.diff(distinct, prepend=-np.inf) > _ROUNDING * np.ptp(distinct)
     return distinct[starts_line], (np.cumsum(starts_line) - 1)[codes[used]]
-
-
-def _check_filled(axes: Mapping[str, np.ndarray], n_rows: int) -> None:
-    if math.prod(map(len, axes.values())) > limits.MAX_POINTS_PER_ROW * n_rows:
-        grid = " by ".join(f"{len(values):,} {name}" for name, values in axes.items())
-        raise DiscoverError(
-            f"{n_rows:,} rows fill under 1/{limits.MAX_POINTS_PER_ROW} of a grid of {grid}; "
-            "interpolate scattered points onto a grid, choose other coords, "
-            "or name a target to read a table"
-        )
 
 
 def _scatter(

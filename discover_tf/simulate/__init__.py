@@ -10,6 +10,7 @@ from ..errors import DiscoverError
 from ..execute.linear import Floats
 from ..result import Result
 from ..task.pde.dataset import PDEDataset
+from ..task.pde.scattered import ScatteredDataset
 from ..task.task import Data
 from .solver import Status, integrate
 from .system import System
@@ -50,6 +51,10 @@ def simulate(
         raise DiscoverError("max_seconds must be positive, and tolerance from 1e-12 to below 1")
     deadline = time.monotonic() + max_seconds
     dataset = matching_run(result, result.data if data is None else data, run)
+    if isinstance(dataset, ScatteredDataset):
+        raise DiscoverError(
+            "scattered points give no start or edges; pass a grid, as in simulate(data)"
+        )
     system = System([each for each in result.equations.values() if each], dataset)
     states, status, reached = integrate(system, tolerance, deadline)
     fields = system.fields(states)

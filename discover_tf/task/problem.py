@@ -13,6 +13,7 @@ from ..library import Library
 from ..preview import Preview
 from .pde.dataset import PDEDataset
 from .pde.pde import PDETask
+from .pde.scattered import ScatteredDataset
 from .pde.spaces import Spaces
 from .pde.terms import TermSpace
 from .preview import grid_preview, table_preview
@@ -71,6 +72,12 @@ def runs_of(data: Data) -> list[PDEDataset]:
     return checked
 
 
+def needs_network(data: Data, config: DiscoverConfig) -> bool:
+    """Whether a fit takes the PINN mode."""
+    sets = data if isinstance(data, list | tuple) else [data]
+    return bool(config.pinn) or any(isinstance(each, ScatteredDataset) for each in sets)
+
+
 def make_problems(
     data: Data,
     config: DiscoverConfig,
@@ -78,6 +85,11 @@ def make_problems(
     reuse: Reuse | None = None,
 ) -> Iterator[Problem]:
     """A problem per left side, over `tokens` or else the config's library."""
+    if needs_network(data, config):
+        raise DiscoverError(
+            "scattered points, or a config with pinn, have no derivatives until a network is "
+            "trained; use Model.fit, or give a grid and pinn=None"
+        )
     if isinstance(data, TabularDataset):
         yield _table_problem(data, config, tokens, reuse or Reuse())
     else:

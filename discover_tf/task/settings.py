@@ -15,20 +15,40 @@ from .regression.dataset import TabularDataset
 
 _TABLE_OPERATORS = ["add", "sub", "mul", "div"]
 _POINTWISE_OPERATORS = ["add", "mul", "div", "n2", "n3", "sin", "cos", "exp"]
+_FOR_STENCILS = ("stencils", "crop", "noise")
+_FINALISTS = 3
 
 
 def settle_grid(
     config: DiscoverConfig, runs: Sequence[PDEDataset], lhs: str, *, with_library: bool
 ) -> DiscoverConfig:
     published_name = runs[0].published_as if len(runs) == 1 else None
-    config = _fill(config, presets.numerics(config.reference, published_name))
+    config = _with_selection(_fill(config, presets.numerics(config.reference, published_name)))
+    return _with_library(config, runs, lhs) if with_library else config
+
+
+def settle_points(config: DiscoverConfig, data: PDEDataset, lhs: str) -> DiscoverConfig:
+    """For the PINN mode, which has no stencils and always ends with stability selection."""
+    for name in _FOR_STENCILS:
+        if getattr(config, name) not in (None, ()):
+            raise DiscoverError(f"{name} has no meaning in the PINN mode; leave it out")
+    numerics = presets.numerics(config.reference, data.published_as)
+    config = _fill(config, {k: v for k, v in numerics.items() if k not in _FOR_STENCILS})
+    finalists = config.stability_selection or min(_FINALISTS, config.stability_queue_capacity)
+    config = _with_selection(config.replace(stability_selection=0))
+    return _with_library(config.replace(stability_selection=finalists), [data], lhs)
+
+
+def _with_selection(config: DiscoverConfig) -> DiscoverConfig:
     obstacle = _obstacle_to_front(config)
     config = _fill(config, {"aggregator": True, "selection": "reward" if obstacle else "front"})
     if config.selection == "front" and obstacle:
         raise DiscoverError(f"selection='front' cannot be used with {obstacle}")
     _check_term_rules(config)
-    if not with_library:
-        return config
+    return config
+
+
+def _with_library(config: DiscoverConfig, runs: Sequence[PDEDataset], lhs: str) -> DiscoverConfig:
     *space, time = runs[0].variables.axes
     derivatives = [derivative_name(order, axis) for axis in space for order in DERIVATIVE_ORDERS]
     derivatives += [derivative_name(n, time) for n in range(1, runs[0].parse_left_side(lhs)[2])]

@@ -1,0 +1,137 @@
+"""From data and a network's weights to a task."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ..config import DiscoverConfig, PINNConfig
+from ..equation import Equation
+from ..errors import DiscoverError
+from ..functions import MAX_DERIVATIVE_ORDER
+from ..library import Library
+from ..preview import Preview
+from ..task.pde.chain_rule import Source
+from ..task.pde.dataset import PDEDataset
+from ..task.pde.pde import PDETask
+from ..task.pde.point_space import PointSpace, point_run, sources_up_to
+from ..task.preview import grid_preview
+from ..task.problem import Problem
+from ..task.settings import library_names, settle_points
+from ..task.task import Data
+from .network import Network, Scale, Scaled, Weights
+from .points import Collocation, collocate, has_values, observe, regular_cells
+
+_HIGHEST_ORDER = 8
+# By the number of space axes: the preview's points along each of them, and along time.
+_PREVIEW_POINTS = {1: (128, 100), 2: (48, 5), 3: (16, 3)}
+
+
+class Setup:
+    """What stays the same through the cycles of one left side. The seed decides all of it."""
+
+    def __init__(self, data: PDEDataset, lhs: str, config: DiscoverConfig) -> None:
+        pinn = config.pinn or _chosen_for(data, config.n_iterations)
+        pinn.search_lengths(config.n_iterations)
+        self.data, self.lhs, self.pinn = data, lhs, pinn
+        self.config = settle_points(config.replace(pinn=pinn), data, lhs)
+        self.library = Library.of(data.variables, library_names(self.config))
+        axes = data.variables.axes
+        self.seen = observe(data, pinn.obs_ratio, self.rng("observations"))
+        self.n_held_out = int(pinn.pretrain_val_ratio * self.seen.points.shape[1])
+        self.collocation = collocate(self.seen, axes, pinn, self.rng("collocation"))
+        widths = (len(axes), *[pinn.n_hidden] * pinn.number_layer, len(data.fields))
+        scales = Scale.of(self.seen.points), Scale.of(self.seen.values)
+        self.net = Scaled(Network(widths, pinn.activation), *scales)
+
+        field, _, time_order = data.parse_left_side(lhs)
+        self.left_side = list(data.fields).index(field), (*[0] * (len(axes) - 1), time_order)
+        order = min(max(config.max_diff_order or 0, MAX_DERIVATIVE_ORDER), _HIGHEST_ORDER)
+        self._sources = sources_up_to(data.variables, time_order, order)
+
+    def rng(self, purpose: str, cycle: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.config.seed, zlib.crc32(purpose.encode()), cycle])
+
+    def problem(self, weights: Weights) -> "PointProblem":
+        config, space = self.config, self._space(weights, self.collocation)
+        task = PDETask(space, self.lhs, self.library)
+        bank_space = space
+        if config.aggregator and not config.weak_form:
+            bank_space = space.thinned(space.runs[0].size, 0, weak_form=True)
+        return PointProblem(
+            data=self.data,
+            name=self.data.name,
+            lhs=self.lhs,
+            config=config,
+            task=task,
+            search_task=task,
+            bank_space=bank_space if config.aggregator else None,
+            preview=partial(self._preview, weights),
+            n_points=self.seen.points.shape[1],
+            n_left_out=0,  # a missing value costs no other point
+            setup=self,
+            weights=weights,
+            space=space,
+        )
+
+    def _space(self, weights: Weights, where: Collocation) -> PointSpace:
+        sources: Sequence[Source] = [*self._sources, self.left_side]
+        values = self.net.derivatives(weights, where.points, sources)
+        values[:, ~where.is_covered] = np.nan
+        run = point_run(
+            where.cells, np.vstack([values[:-1], where.points, values[-1:]]), self.config
+        )
+        return PointSpace(run, self._sources, self.data.variables, self.config)
+
+    def _preview(self, weights: Weights, equation: Equation) -> Preview:
+        axes = self.data.variables.axes
+        in_space, in_time = _PREVIEW_POINTS[len(axes) - 1]
+        counts = [in_space] * (len(axes) - 1) + [in_time]
+        lowest, highest = (end(self.collocation.points, axis=1) for end in (np.min, np.max))
+        cells = regular_cells(axes, lowest, highest, counts, self.seen)
+        return grid_preview(self._space(weights, cells), self.data, equation)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointProblem(Problem):
+    """An equation to find from the derivatives of the network with these weights."""
+
+    setup: Setup
+    weights: Weights
+    space: PointSpace
+
+    @property
+    def left_size(self) -> float:
+        """The left side's root mean square."""
+        return float(np.sqrt(np.nanmean(self.space.runs[0].target ** 2)))
+
+
+def point_problems(data: Data, config: DiscoverConfig) -> Iterator[PointProblem]:
+    """A problem per left side, on a network that is not yet trained."""
+    if isinstance(data, list | tuple) and len(data) == 1:
+        data = data[0]
+    if not isinstance(data, PDEDataset):
+        raise DiscoverError("the PINN mode takes one grid or one set of scattered points")
+    for lhs in data.left_sides:
+        setup = Setup(data, lhs, config)
+        yield setup.problem(setup.net.network.initial_weights(setup.rng("weights")))
+
+
+def _chosen_for(data: PDEDataset, n_iterations: int) -> PINNConfig:
+    """The settings for scattered points with no `pinn`: a minute or two on two cores."""
+    n_axes = len(data.coords)
+    return PINNConfig(
+        number_layer=4,
+        n_hidden=20 if n_axes == 2 else 32,
+        lr=0.003,
+        pretrain_epoch=15_000,
+        early_stop_patience=1000,
+        early_stop_warmup=2000,
+        pinn_epoch=1500,
+        coef_pde=0.3,
+        n_cycles=min(3, n_iterations - 1),
+        obs_ratio=min(1, 10_000 / max(int(has_values(data).sum()), 1)),
+        n_collocation={2: 10_000, 3: 14_000, 4: 16_000}[n_axes],
+    )

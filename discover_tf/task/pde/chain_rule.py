@@ -1,0 +1,172 @@
+"""Open-form derivatives without stencils: the chain rule, down to derivatives that are inputs."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ...execute.evaluator import Evaluator
+from ...execute.forest import FAULT, NO_NODE, RIGHT, TARGET, Ints, stencil_number
+from ...execute.linear import Floats
+from ...functions import DERIVATIVE_ORDERS, Op
+from .terms import number_bits
+
+Orders = tuple[int, ...]  # of a derivative, along each axis
+Source = tuple[int, Orders]  # a field's number, and which derivative of it
+Node = tuple[int, int, int, int]  # the first four columns of `Forest.nodes`
+
+
+class ChainRule(Evaluator):
+    """Wraps an evaluator whose inputs are `sources`, then the coordinates, then the left side.
+
+    `sources` starts with what a grid has as inputs, so a FIELD node keeps its meaning. A term
+    that needs a derivative beyond `sources` is NaN.
+    """
+
+    def __init__(self, inner: Evaluator, sources: Sequence[Source]) -> None:
+        self.grid, self.device, self._inner = inner.grid, inner.device, inner
+        self._sources = sources
+        self._rows = {source: row for row, source in enumerate(sources)}
+
+    def products(self, nodes: Ints, pairs: Ints) -> Floats:
+        return self._inner.products(*self._rewrite(nodes, pairs))
+
+    def compress(self, nodes: Ints, groups: list[Ints]) -> list[Floats]:
+        nodes, members = self._rewrite(nodes, np.concatenate(groups))
+        cuts = np.cumsum([len(group) for group in groups[:-1]], dtype=int)
+        return self._inner.compress(nodes, np.split(members, cuts))
+
+    def projections(self, nodes: Ints, wanted: Ints) -> Floats:
+        return self._inner.projections(*self._rewrite(nodes, wanted))
+
+    def columns(self, nodes: Ints, wanted: Ints) -> Floats:
+        return self._inner.columns(*self._rewrite(nodes, wanted))
+
+    def _rewrite(self, nodes: Ints, wanted: Ints) -> tuple[Ints, Ints]:
+        """Nodes with no DERIVATIVE or COORDINATE, and where the wanted ones are among them."""
+        old, needed = nodes[:, : RIGHT + 1].tolist(), set(wanted.ravel().tolist())
+        for at in reversed(range(len(old))):
+            if at in needed:
+                needed.update(old[at][2:])
+        graph, moved = _Graph(self._sources, self._rows), {NO_NODE: NO_NODE}
+        for at in sorted(needed - {NO_NODE}):
+            op, argument, left, right = old[at]
+            if at == TARGET:
+                moved[at] = graph.input(len(self.grid.inputs) - 1)
+            else:
+                moved[at] = graph.lower(op, argument, moved[left], moved[right])
+        table = np.zeros((len(graph.nodes), FAULT + 1), np.int64)
+        table[:, : RIGHT + 1] = graph.nodes
+        places = np.array([moved[at] for at in wanted.ravel().tolist()], np.int64)
+        return table, places.reshape(wanted.shape)
+
+
+class _Graph:
+    """Equal nodes are one, and children come before their parents."""
+
+    def __init__(self, sources: Sequence[Source], rows: Mapping[Source, int]) -> None:
+        self._sources, self._rows = sources, rows
+        self.nodes: list[Node] = []
+        self._places: dict[Node, int] = {}
+        self._slopes: dict[tuple[int, int], int] = {}
+        self._zero, self._one = self._number(0), self._number(1)
+        self._steps = {
+            stencil_number(axis, order, False): [axis] * order
+            for axis in range(len(sources[0][1]) - 1)
+            for order in DERIVATIVE_ORDERS
+        }
+
+    def input(self, row: int) -> int:
+        return self._add(Op.FIELD, argument=row)
+
+    def lower(self, op: int, argument: int, left: int, right: int) -> int:
+        if op == Op.COORDINATE:
+            return self.input(len(self._sources) + argument)
+        if op != Op.DERIVATIVE:
+            return self._add(op, left, right, argument)
+        for axis in self._steps[argument]:
+            left = self._slope(left, axis)
+        return left
+
+    def _add(self, op: int, left: int = NO_NODE, right: int = NO_NODE, argument: int = -1) -> int:
+        if op in (Op.ADD, Op.MUL) and left > right:
+            left, right = right, left
+        node = int(op), argument, left, right
+        if node not in self._places:
+            self._places[node] = len(self.nodes)
+            self.nodes.append(node)
+        return self._places[node]
+
+    def _number(self, value: float) -> int:
+        return self._add(Op.NUMBER, argument=int(number_bits(value)))
+
+    def _times(self, a: int, b: int) -> int:
+        if self._zero in (a, b):
+            return self._zero
+        return b if a == self._one else a if b == self._one else self._add(Op.MUL, a, b)
+
+    def _plus(self, a: int, b: int) -> int:
+        return b if a == self._zero else a if b == self._zero else self._add(Op.ADD, a, b)
+
+    def _minus(self, a: int, b: int) -> int:
+        return a if b == self._zero else self._add(Op.SUB, a, b)
+
+    def _slope(self, node: int, axis: int) -> int:
+        if (node, axis) not in self._slopes:
+            self._slopes[node, axis] = self._differentiate(node, axis)
+        return self._slopes[node, axis]
+
+    def _differentiate(self, node: int, axis: int) -> int:
+        op, argument, a, b = self.nodes[node]
+        if op == Op.NUMBER:
+            return node if node == self._number(math.nan) else self._zero
+        if op == Op.FIELD:
+            return self._input_slope(argument, axis)
+        da = self._slope(a, axis)
+        if b == NO_NODE:
+            return self._times(self._outer_slope(op, node, a), da)
+        db = self._slope(b, axis)
+        if op == Op.MUL:
+            return self._plus(self._times(da, b), self._times(a, db))
+        if op == Op.DIV:
+            return self._add(Op.DIV, self._minus(da, self._times(node, db)), b)
+        return self._plus(da, db) if op == Op.ADD else self._minus(da, db)
+
+    def _input_slope(self, row: int, axis: int) -> int:
+        if row >= len(self._sources):
+            return self._one if row == len(self._sources) + axis else self._zero
+        field, orders = self._sources[row]
+        raised = field, tuple(n + (index == axis) for index, n in enumerate(orders))
+        return self.input(self._rows[raised]) if raised in self._rows else self._number(math.nan)
+
+    def _outer_slope(self, op: int, value: int, a: int) -> int:
+        """f'(a), where `value` is f(a)."""
+        add, one = self._add, self._one
+        match op:
+            case Op.N2 | Op.N3 | Op.N4 | Op.N5:
+                lower = a if op == Op.N2 else add(op - 1, a)
+                return self._times(self._number(op - Op.N2 + 2), lower)
+            case Op.NEG:
+                return self._number(-1)
+            case Op.ABS:
+                return add(Op.DIV, value, a)
+            case Op.INV:
+                return add(Op.NEG, add(Op.N2, value))
+            case Op.SQRT:
+                return add(Op.DIV, self._number(0.5), value)
+            case Op.EXP:
+                return value
+            case Op.EXPNEG:
+                return add(Op.NEG, value)
+            case Op.LOG | Op.LOGABS:
+                return add(Op.INV, a)
+            case Op.SIN:
+                return add(Op.COS, a)
+            case Op.COS:
+                return add(Op.NEG, add(Op.SIN, a))
+            case Op.TAN:
+                return add(Op.ADD, one, add(Op.N2, value))
+            case Op.TANH:
+                return add(Op.SUB, one, add(Op.N2, value))
+        assert op == Op.SIGMOID
+        return add(Op.SUB, value, add(Op.N2, value))
