@@ -31,6 +31,7 @@ from .task.pde.data_load import load_tlc_cc as load_tlc_cc
 from .task.pde.data_load import load_wave as load_wave
 from .task.pde.dataset import PDEDataset as PDEDataset
 from .task.pde.noise import add_noise as add_noise
+from .task.pde.scattered import ScatteredDataset as ScatteredDataset
 from .task.regression.dataset import TabularDataset as TabularDataset
 
 __version__: str

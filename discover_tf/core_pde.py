@@ -55,7 +55,7 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
     if not awaits_network and (known := without_search(problem)):
         return _result(problem, *known, digest, devices)
 
-    search = _search(problem, around.recorders(problem))
+    search = _search(problem, around)
     saver = around.checkpoints.attach(search, number, digest)
     with around.watch(search) as observer:
         stop_reason = search.run([saver, observer] if observer else [saver], around.stop)
@@ -74,12 +74,12 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
     return result
 
 
-def _search(problem: Problem, recorders: dict[str, Recorder]) -> Search:
+def _search(problem: Problem, around: Surroundings) -> Search:
     if isinstance(problem, PointProblem):
-        return CycledSearch(problem, recorders)
+        return CycledSearch(problem, around.recorders)
     space = problem.bank_space
     aggregator = Aggregator(space, problem.task.library) if space else None
-    return Search(problem.search_task, problem.config, aggregator, recorders)
+    return Search(problem.search_task, problem.config, aggregator, around.recorders(problem))
 
 
 def _result(

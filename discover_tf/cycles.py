@@ -1,10 +1,8 @@
 """The PINN mode's loop: fit a network, search, retrain it under the equation, and search again."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, cast
 
 from .aggregate import Aggregator
 from .equation import Equation
@@ -13,17 +11,32 @@ from .pinn.problem import PointProblem
 from .point_answer import choose
 from .program import Program
 from .result import Answer
+from .task.problem import Problem
+from .task.task import Task
 from .train import Recorder, Search
 
 if TYPE_CHECKING:
     from .pinn.training import Training
 
 
+class _LatestTask:
+    """A recorder keeps the task that it is given, and each cycle has a new one."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._search.task, name)
+
+
 class CycledSearch(Search):
     """One controller lasts through the cycles. A step is an iteration, or a moment of training."""
 
-    def __init__(self, problem: PointProblem, recorders: Mapping[str, Recorder]) -> None:
-        super().__init__(problem.task, problem.config, _aggregator(problem), recorders)
+    def __init__(
+        self, problem: PointProblem, recorders: Callable[[Problem], Mapping[str, Recorder]]
+    ) -> None:
+        super().__init__(problem.task, problem.config, _aggregator(problem))
+        self.recorders = dict(recorders(replace(problem, task=cast(Task, _LatestTask(self)))))
         self.problem, self._pinn = problem, problem.setup.pinn
         self._planned = self.config.n_iterations  # further ones, on resuming, go to the last search
         self._cycle = 0  # the number of the latest training; 0 is the fit to the data alone
@@ -141,8 +154,9 @@ class CycledSearch(Search):
     def _points_note(self) -> str:
         setup = self.problem.setup
         covered = setup.collocation.is_covered
-        far = f", leaving out {np.sum(~covered)} far from any observation" * (not covered.all())
-        return (
+        far = f", leaving out {(~covered).sum()} far from any observation" * (not covered.all())
+        noise = self._pinn.added_noise
+        return f"Noise of {100 * noise:g}% was added to the data. " * bool(noise) + (
             f"Equations were scored on a network's derivatives at {covered.sum()} points{far}. "
             "Retraining makes a network agree with its equation, so the nmse is no proof of it."
         )

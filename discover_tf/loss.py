@@ -126,9 +126,15 @@ def _factors(term: sympy.Expr) -> list[sympy.Expr]:
     return found
 
 
+def _unknown(first: Any, *_others: Any) -> Any:
+    """Nested abs and roots can leave SymPy's complex functions; retraining then gives up."""
+    return first * math.nan
+
+
 def _evaluate(expression: sympy.Expr, rows: Mapping[sympy.Symbol, Any]) -> Any:
     if expression.is_number:
         return tf.constant(float(expression), tf.float64)
     if expression.is_Symbol:
         return rows[expression]
-    return _FUNCTIONS[expression.func](*(_evaluate(part, rows) for part in expression.args))
+    function = _FUNCTIONS.get(expression.func, _unknown)
+    return function(*(_evaluate(part, rows) for part in expression.args))

@@ -83,7 +83,7 @@ def test_a_default_term_may_give_tokens_by_index():
         *((key, "other") for key in keys.FIXED),
         ("training.batchsize", 5),
         ("pinn.use_pin", True),
-        ("pinn.use_pinn", True),
+        ("pinn.use_pinn", "yes"),
         ("task.use_torch", True),
         ("task.task_type", "pde_pinn"),
         ("task.function_set", ["add", "diff_t"]),
@@ -102,12 +102,56 @@ def test_a_refusal_names_the_key(key, value):
         optimizer(**{key: value})
 
 
+MODE2 = {
+    "pinn.use_pinn": True,
+    "task.task_type": "pde_pinn",
+    "task.use_torch": True,
+    "task.data_noise_level": 0.1,
+    "task.function_set": ["add_t", "mul_t", "diff_t", "diff2_t"],
+    "training.stability_selection": True,
+    "pinn.iter_num": 3,
+}
+
+
+def test_mode2_translation():
+    more = {"pinn.noise": 0.5, "pinn.data_ratio": 0.04, "pinn.duration": 70, "task.cut_ratio": 0.1}
+    more |= {"training.default_terms": [["diff_t", "u1", "x1"]], "discover_tf.pinn": {"lr": 0.2}}
+    config = optimizer(**MODE2 | more | {"training.n_samples": 10_000}).settings
+    assert config.library.operators == ["add", "mul", "diff", "diff2"]
+    assert config.default_terms == ("diff,u1,x1",)
+    assert config.pinn.search_lengths(config.n_iterations) == [20, 10, 10, 10]
+    pinn = config.pinn
+    assert (pinn.added_noise, pinn.obs_ratio, pinn.early_stop_patience) == (0.5, 0.04, 70)
+    assert (pinn.collocation_cut_ratio, pinn.lr, pinn.activation) == (0.1, 0.2, "sin")
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("pinn.use_variance", True), ("pinn.generation_type", "FD"), ("pinn.data_ratio", 2)],
+)
+def test_a_mode2_refusal_names_the_key(key, value):
+    with pytest.raises(kd.DiscoverError, match=key):
+        optimizer(**MODE2 | {key: value})
+
+
+def test_a_mode2_config_runs_and_logs_the_trained_networks_rewards(tmp_path):
+    small = {"pinn.number_layer": 2, "pinn.coll_data": 600, "pinn.pinn_epoch": 20}
+    small |= {"pinn.iter_num": 1, "pinn.data_ratio": 0.02, "pinn.noise": 0.1}
+    small |= {"discover_tf.pinn": {"pretrain_epoch": 200}, "experiment.logdir": str(tmp_path)}
+    model = optimizer(**SEARCH | MODE2 | small)
+    assert model.train()["n_epochs"] == 6
+    assert "Noise of 10% was added" in str(model.result_)
+    fame = pd.read_csv(next(tmp_path.glob("*/*_hof.csv")))
+    assert fame["r"][0] == pytest.approx(model.result_.hall_of_fame[0].reward, abs=0.02)
+
+
+@pytest.mark.parametrize("mode", [{}, MODE2])
 @pytest.mark.parametrize("value", [None, True, -1, 1e400, "", "x", [], [[]], [{}], {"a": 1}])
-def test_no_value_of_any_key_crashes(value):
+def test_no_value_of_any_key_crashes(value, mode):
     switches = ("prior.length.on", "prior.repeat.on", "prior.soft_length.on", "controller.pqt")
     for key in keys.DEFAULTS:
         try:
-            optimizer(**dict.fromkeys(switches, True) | {key: value})
+            optimizer(**dict.fromkeys(switches, True) | mode | {key: value})
         except kd.DiscoverError as error:
             assert "\n" not in str(error)
 

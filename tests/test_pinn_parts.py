@@ -21,7 +21,7 @@ SMALL = {"number_layer": 2, "n_hidden": 6, "n_collocation": 700, "collocation_cu
 def cloud(axes="xyt", lhs="u_tt", count=200):
     rng = np.random.default_rng(0)
     coords = {axis: rng.uniform(1, 2 + at, count) for at, axis in enumerate(axes)}
-    fields = {"u": rng.normal(9, 1, count), "v": rng.normal(5, 0.3, count)}
+    fields = {"u": rng.normal(9, 0.5, count), "v": rng.normal(5, 0.3, count)}
     fields["v"][::7] = np.nan
     return ScatteredDataset.from_arrays(coords, fields, lhs)
 
@@ -120,11 +120,11 @@ def test_equations_with_the_same_derivatives_share_a_program():
 def test_open_form_terms_match_sympy():
     problem, rng = problem_of(cloud()), np.random.default_rng(2)
     functions = [name for name, token in OPERATORS.items() if Op.DIV < token.op <= Op.SIGMOID]
-    inner = [[name, "div", "u", "v"] for name in functions]
+    inner = [[name, "sub", "u", "v"] for name in functions]
     leaves, binary = ["u", "v", "x", "y", "t"], ["add", "sub", "mul"]
     inner += [random_program(rng, leaves, ["sin", "n2"], binary, 2) for _ in range(25)]
     texts = [" ".join([rng.choice(["diff_x", "diff2_x", "lap"]), *names]) for names in inner]
-    for text in [*texts, "diff_x mul u diff_t v", "diff4_x mul u u", "diff_y div 2 diff_x u"]:
+    for text in [*texts, "diff_x mul u diff_t v", "diff4_x mul u u", "diff2_y div x v"]:
         equation = equation_of(problem, (1, text))
         symbols = {name: problem.space.values([p])[0] for name, p in equation.symbols().items()}
         fast = problem.space.values([equation.parts[0][1]])[0]

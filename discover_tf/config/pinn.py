@@ -1,4 +1,4 @@
-"""The settings of the PINN mode. Names, meanings and defaults are KD's."""
+"""The settings of the PINN mode. Names, meanings and defaults are KD's, `added_noise` aside."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -57,6 +57,11 @@ class PINNConfig(Settings):
     # Points
     obs_ratio: float = setting(
         1.0, "Share of the data's points that is observed; at least 10 are.", above=0, most=1
+    )
+    added_noise: float = setting(
+        0.0,
+        "For experiments: Gaussian noise added first, as a share of each field's deviation.",
+        least=0,
     )
     n_collocation: int = setting(
         50_000,

@@ -48,6 +48,23 @@ DIRECT: dict[str, tuple[Any, str]] = {
     "prior.diff_descedent2.on": (False, "use_linear_diff_prior"),
 }
 
+# Key: its default, and the PINNConfig field that takes its value in MODE2.
+PINN: dict[str, tuple[Any, str]] = {
+    "pinn.number_layer": (8, "number_layer"),
+    "pinn.n_hidden": (20, "n_hidden"),
+    "pinn.activation": ("sin", "activation"),
+    "pinn.lr": (0.001, "lr"),
+    "pinn.duration": (500, "early_stop_patience"),
+    "pinn.pinn_epoch": (1000, "pinn_epoch"),
+    "pinn.coef_pde": (1.0, "coef_pde"),
+    "pinn.iter_num": (2, "n_cycles"),
+    "pinn.data_ratio": (1.0, "obs_ratio"),
+    "pinn.noise": (0.0, "added_noise"),
+    "pinn.coll_data": (50_000, "n_collocation"),
+    "pinn.local_sample": (False, "local_sample"),
+    "task.cut_ratio": (0.03, "collocation_cut_ratio"),
+}
+
 # Key: its default. `translate` and `optimizer` read these.
 TRANSLATED: Values = {
     "experiment.logdir": "./log",
@@ -90,7 +107,7 @@ TRANSLATED: Values = {
     OUR_SECTION: {},
 }
 
-DEFAULTS: Values = {key: default for key, (default, _) in DIRECT.items()} | TRANSLATED
+DEFAULTS: Values = {key: default for key, (default, _) in (DIRECT | PINN).items()} | TRANSLATED
 
 
 def _under(section: str, names: str) -> list[str]:
@@ -128,15 +145,13 @@ FIXED: dict[str, tuple[Any, ...]] = {
 IDLE = {
     *_under("experiment", "timestamp task_name save_path starting_seed"),
     *_under("task", "extra_metric_test_params reward_noise_type normalize_variance"),
-    *_under("task", "cut_ratio sym_true_input"),
+    *_under("task", "sym_true_input"),
     *_under("training", "debug memory_capacity warm_start memory_threshold"),
     *_under("training", "save_summary save_cache_r_min save_freq"),
     *_under("controller", "summary debug"),
     *_under("gp_meld", "verbose generations p_crossover p_mutate tournament_size train_n"),
     *_under("gp_meld", "mutate_tree_max"),
-    *_under("pinn", "use_variance iter_num number_layer input_dim n_hidden out_dim activation"),
-    *_under("pinn", "local_sample coef_pde pinn_epoch duration lr data_ratio noise coll_data"),
-    *_under("pinn", "generation_type data_type eq_num"),
+    *_under("pinn", "use_variance input_dim out_dim generation_type data_type eq_num"),
     *_under("parameterized", "validation_type iter"),
     *_under("postprocess", "show_count save_plots"),
     *_under("prior", "language_model.weight"),

@@ -118,7 +118,7 @@ class DeepSymbolicOptimizer_PDE:
         for source in sources:
             if source == Path(source).stem and canonical_name(source) not in known:
                 raise DiscoverError(
-                    f"the original's data set {source!r} is not available (it published Burgers, "
+                    f"the original's data set {source!r} is not available (we have its Burgers, "
                     "chafee-infante, Kdv, PDE_divide and PDE_compound); give a file as "
                     "task.dataset or as DATA"
                 )

@@ -10,6 +10,7 @@ from ..errors import DiscoverError, unknown
 from ..functions import OPERATORS, number_token
 from ..library import Variables
 from ..program import MAX_PROGRAM_LENGTH
+from . import mode2
 from .keys import DIRECT, FIXED, OUR_SECTION, Values
 
 # What the original has no key for.
@@ -28,8 +29,10 @@ OWN_KEYS = {"seed": "experiment.seed", "n_iterations": "training.n_epochs"}
 
 def settings(values: Values, variables: Variables | None = None) -> DiscoverConfig:
     """An index in `default_terms` stands for a token only once `variables` are known."""
-    fields = _ALWAYS | _mode(values)
-    for key, accepted in FIXED.items():
+    fields, fixed = dict(_ALWAYS), FIXED
+    if is_mode2 := _is_mode2(values):
+        values, fixed = mode2.as_mode1(values), FIXED | mode2.FIXED
+    for key, accepted in fixed.items():
         if values.get(key, accepted[0]) not in accepted:
             raise _unsupported(values, key, f"set it to {json.dumps(accepted[0])}")
     for key, (_, name) in DIRECT.items():
@@ -37,7 +40,12 @@ def settings(values: Values, variables: Variables | None = None) -> DiscoverConf
     fields |= _task(values) | _training(values) | _controller(values) | _priors(values)
     operators = fields["library"]["operators"]
     fields["default_terms"] = _default_terms(values, operators, variables)
-    return DiscoverConfig(**fields | ours(values))
+    own = ours(values)
+    if is_mode2:
+        fields |= mode2.fields(values, fields["n_iterations"])
+        if isinstance(own.get("pinn"), Mapping):
+            own["pinn"] = fields["pinn"].replace(**own["pinn"])
+    return DiscoverConfig(**fields | own)
 
 
 def ours(values: Values) -> Values:
@@ -53,17 +61,15 @@ def typed(values: Values, key: str, hint: Any) -> Any:
     return conform(key, values[key], hint)
 
 
-def _mode(values: Values) -> Values:
-    """The fields of the config's mode. MODE2's `pinn` section would become a PINNConfig here."""
-    signs_of_mode2 = {"pinn.use_pinn": True, "task.use_torch": True, "task.task_type": "pde_pinn"}
-    for key, sign in signs_of_mode2.items():
-        if values[key] == sign:
-            raise _unsupported(values, key, "MODE2, the PINN mode, cannot be run from a config")
-    for key in ("pinn.use_pinn", "task.use_torch"):
-        typed(values, key, bool)
-    if values["task.task_type"] not in ("pde", None):
-        raise _unsupported(values, "task.task_type", 'set it to "pde"')
-    return {}
+def _is_mode2(values: Values) -> bool:
+    uses_pinn = typed(values, "pinn.use_pinn", bool)
+    typed(values, "task.use_torch", bool)
+    for key, sign in {"task.use_torch": True, "task.task_type": "pde_pinn"}.items():
+        if values[key] == sign and not uses_pinn:
+            raise _unsupported(values, key, "MODE2 needs pinn.use_pinn too")
+    if values["task.task_type"] not in ("pde", "pde_pinn", None):
+        raise _unsupported(values, "task.task_type", 'set it to "pde" or "pde_pinn"')
+    return bool(uses_pinn)
 
 
 def _unsupported(values: Values, key: str, remedy: str) -> DiscoverError:

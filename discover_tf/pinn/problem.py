@@ -40,6 +40,10 @@ class Setup:
         self.library = Library.of(data.variables, library_names(self.config))
         axes = data.variables.axes
         self.seen = observe(data, pinn.obs_ratio, self.rng("observations"))
+        if pinn.added_noise:
+            values = self.seen.values
+            noise = self.rng("noise").normal(0, pinn.added_noise, values.shape)
+            self.seen = self.seen._replace(values=values + Scale.of(values).spread * noise)
         self.n_held_out = int(pinn.pretrain_val_ratio * self.seen.points.shape[1])
         self.collocation = collocate(self.seen, axes, pinn, self.rng("collocation"))
         widths = (len(axes), *[pinn.n_hidden] * pinn.number_layer, len(data.fields))

@@ -14,6 +14,8 @@ from .options import Options
 from .points import arrange
 from .variable import Variable, check_total, find, listed
 
+_IMAGINARY_ROUNDING = 1e-7  # of the real part; a spectral solver leaves this on a real field
+
 
 def build_table(
     variables: Sequence[Variable], target: str, options: Options, name: str
@@ -146,7 +148,7 @@ def _real_fields(
     pairs, parts_of = [], {}
     for name, v in fields.items():
         parts = {name: v.values.real}
-        if np.iscomplexobj(v.values) and v.values.imag.any():
+        if _is_complex(v.values):
             parts = {f"{name}_re": v.values.real, f"{name}_im": v.values.imag}
             parts_of[name] = list(parts)
         pairs += [(part, v.holding(values, v.long_dims)) for part, values in parts.items()]
@@ -156,6 +158,13 @@ def _real_fields(
         name, _, derivative = side.rpartition("_")
         left_sides += [f"{part}_{derivative}" for part in parts_of.get(name, ())] or [side]
     return real, left_sides or [f"{name}_{time}" for name in real]
+
+
+def _is_complex(values: np.ndarray) -> bool:
+    if not np.iscomplexobj(values):
+        return False
+    real, imaginary = (np.fmax.reduce(np.abs(part), None) for part in (values.real, values.imag))
+    return bool(imaginary > _IMAGINARY_ROUNDING * real)
 
 
 def _units(variables: Mapping[str, Variable]) -> dict[str, str]:

@@ -32,6 +32,8 @@ def settle_points(config: DiscoverConfig, data: PDEDataset, lhs: str) -> Discove
     for name in _FOR_STENCILS:
         if getattr(config, name) not in (None, ()):
             raise DiscoverError(f"{name} has no meaning in the PINN mode; leave it out")
+    if config.guards == "protected":
+        raise DiscoverError("guards='protected' has jumps, which the PINN mode cannot enforce")
     numerics = presets.numerics(config.reference, data.published_as)
     config = _fill(config, {k: v for k, v in numerics.items() if k not in _FOR_STENCILS})
     finalists = config.stability_selection or min(_FINALISTS, config.stability_queue_capacity)
