@@ -55,11 +55,10 @@ def _proposals(problem: PointProblem, search: Search) -> list[Proposal]:
     pools = [expand(entry.program, problem.space.variables)[-1] for entry in drawn]
     if search.aggregator:
         pools = [frozenset(search.aggregator.terms).union(*pools)]
-    bank = Bank(problem.space)
-    distinct = {each.terms: each for pool in pools for each in bank.propose(pool)}
-    if not distinct:
+    proposals = Bank(problem.space).propose_from(pools)
+    if not proposals:
         raise DiscoverError("no term is usable on the network; raise generations or batch_size")
-    return sorted(distinct.values())
+    return proposals
 
 
 def _improving(by_size: Sequence[Entry]) -> tuple[Entry, ...]:

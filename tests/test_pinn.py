@@ -11,12 +11,12 @@ import pytest
 from conftest import coefficients, heat
 
 import discover_tf as kd
+from discover_tf import ScatteredDataset
 from discover_tf.checkpoint import Checkpoints
 from discover_tf.core_pde import Surroundings, discover
 from discover_tf.pinn.problem import point_problems
 from discover_tf.pinn.training import Training
 from discover_tf.program import Program
-from discover_tf.task.pde.scattered import ScatteredDataset
 
 TINY = {
     "number_layer": 2,

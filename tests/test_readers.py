@@ -310,4 +310,4 @@ def test_named_sets_and_options_that_cannot_apply():
 def test_an_imaginary_part_that_is_rounding_is_dropped(tmp_path, imaginary, fields):
     u = np.ones((4, 3)) * (1 + 1j * imaginary)
     np.savez(tmp_path / "run.npz", x=np.arange(4), t=np.arange(3), u=u)
-    assert list(kd.load(tmp_path / "run.npz").fields) == fields
+    assert list(load(tmp_path / "run.npz").fields) == fields

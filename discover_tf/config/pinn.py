@@ -77,7 +77,7 @@ class PINNConfig(Settings):
         20, "Points around each, within 1% of every axis.", least=0, most=10_000
     )
     colloc_chunk_size: int | None = setting(
-        None, "Most points per pass of training. None: 512 on a CPU, to stay in its cache.", least=1
+        None, "Most points per pass of training. None: 512, to stay in the CPU's cache.", least=1
     )
 
     def __post_init__(self) -> None:

@@ -15,6 +15,7 @@ from ..library import Library
 from ..preview import Preview
 from ..task.pde.chain_rule import Source
 from ..task.pde.dataset import PDEDataset
+from ..task.pde.noise import add_noise
 from ..task.pde.pde import PDETask
 from ..task.pde.point_space import PointSpace, point_run, sources_up_to
 from ..task.preview import grid_preview
@@ -39,11 +40,8 @@ class Setup:
         self.config = settle_points(config.replace(pinn=pinn), data, lhs)
         self.library = Library.of(data.variables, library_names(self.config))
         axes = data.variables.axes
-        self.seen = observe(data, pinn.obs_ratio, self.rng("observations"))
-        if pinn.added_noise:
-            values = self.seen.values
-            noise = self.rng("noise").normal(0, pinn.added_noise, values.shape)
-            self.seen = self.seen._replace(values=values + Scale.of(values).spread * noise)
+        measured = add_noise(data, pinn.added_noise, config.seed) if pinn.added_noise else data
+        self.seen = observe(measured, pinn.obs_ratio, self.rng("observations"))
         self.n_held_out = int(pinn.pretrain_val_ratio * self.seen.points.shape[1])
         self.collocation = collocate(self.seen, axes, pinn, self.rng("collocation"))
         widths = (len(axes), *[pinn.n_hidden] * pinn.number_layer, len(data.fields))

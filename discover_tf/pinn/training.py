@@ -9,14 +9,14 @@ import numpy as np
 from ..equation import Equation
 from ..execute.linear import Floats
 from ..loss import tabulate
-from ..tf_runtime import DEVICE, collection_paused, tf
+from ..tf_runtime import collection_paused, start, tf
 from .descent import Descent, Rules, Shard, State, compiled
 from .network import Weights
 from .points import around
 from .problem import PointProblem
 
 _CALL_SECONDS = 0.25  # between chances to stop, save and show progress
-_CPU_CHUNK, _GPU_CHUNK = 512, 65_536
+_CHUNK = 512  # points; their jets in all the layers stay in a CPU's cache
 _VECTOR = 16  # floats; chunks are multiples of it
 # Shards depend on the points alone, so the number of cores cannot change the rounding.
 _SHARD_WORK, _MOST_SHARDS = 4096, 8  # in points times Taylor coefficients
@@ -43,11 +43,8 @@ class Training:
             groups.append((net.inputs.standard(np.hstack(sets)), np.hstack(weights)[None]))
             work += sum(map(len, weights)) * len(residual.orders)
 
-        on_cpu = "CPU" in DEVICE
-        n_shards = min(
-            2 ** int(math.log2(max(work / _SHARD_WORK, 1))), _MOST_SHARDS if on_cpu else 1
-        )
-        chunk = config.colloc_chunk_size or (_CPU_CHUNK if on_cpu else _GPU_CHUNK)
+        n_shards = min(2 ** int(math.log2(max(work / _SHARD_WORK, 1))), _MOST_SHARDS)
+        chunk = config.colloc_chunk_size or _CHUNK
         cut = [_in_shards(group, n_shards, chunk) for group in groups] + [[()] * n_shards]
         self.epochs = config.pinn_epoch if equation else config.pretrain_epoch
         patience, warmup = config.early_stop_patience, config.early_stop_warmup
@@ -60,12 +57,12 @@ class Training:
             warmup=_count(max(10 * patience, 50) if warmup is None else warmup),
             recoveries=_count(config.max_nan_recoveries),
         )
-        with tf.device(DEVICE):
+        with tf.device(start("cpu")):
             fixed = list(map(Shard, *cut[:2])), table or (), rules
             self._fixed = tf.nest.map_structure(tf.constant, fixed)
         self._train = compiled(Descent(net.network, residual), n_shards > 1)
         self._epochs_per_call = 1
-        self.state = _start(problem.weights, self.epochs)
+        self.state = _first_state(problem.weights, self.epochs)
 
     def compile(self) -> None:
         """Changes no state."""
@@ -82,7 +79,7 @@ class Training:
         self.state = State(**saved)
 
     def _run(self, epochs: int) -> State:
-        with tf.device(DEVICE):
+        with tf.device(start("cpu")):
             until = _count(int(self.state.epoch) + epochs)
             return State(*map(np.asarray, self._train(self.state, until, *self._fixed)))
 
@@ -91,7 +88,7 @@ def _count(value: int) -> Any:
     return np.array(min(value, _NEVER), np.int32)
 
 
-def _start(weights: Weights, epochs: int) -> State:
+def _first_state(weights: Weights, epochs: int) -> State:
     still, losses = np.zeros_like(weights), np.full(3, np.nan, np.float32)
     infinity, zero = np.array(np.inf, np.float32), np.array(0, np.float32)
     none = _count(0)
