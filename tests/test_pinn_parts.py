@@ -164,3 +164,12 @@ def test_a_grid_is_subsampled_around_its_holes():
     np.testing.assert_array_equal(setup.seen.values[0], u[at])
     far = setup.collocation.points[:, ~setup.collocation.is_covered]
     assert far.size and (([x[30], t[20]] < far.T) & ([x[90], t[80]] > far.T)).all()
+
+
+@pytest.mark.parametrize("axes", ["xt", "xyt", "xyzt"])
+def test_few_cells_along_an_axis_still_give_distinct_windows(axes):
+    problem = problem_of(cloud(axes))
+    windows = problem.space.runs[0].grid.windows
+    assert all(np.linalg.matrix_rank(weights) >= 5 for weights in windows.weights)
+    ((_, one),) = equation_of(problem, (1, "1")).parts
+    np.testing.assert_allclose(problem.space.vectors([one]), 1)

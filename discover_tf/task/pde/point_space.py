@@ -12,7 +12,7 @@ import numpy as np
 
 from ...config import DiscoverConfig
 from ...execute.forest import Grammar
-from ...execute.linear import Floats, Stencils
+from ...execute.linear import Floats, Stencils, Windows
 from ...execute.pointwise import GUARDS
 from ...execute.tiles import Grid
 from ...functions import Token
@@ -22,6 +22,8 @@ from .finite_diff import Axis
 from .grid import Run
 from .terms import TermSpace
 from .weak_form import make_windows
+
+_FINE_ENOUGH = 41  # points along an axis, for its windows to have their usual share of it
 
 
 def sources_up_to(variables: Variables, time_order: int, space_order: int) -> list[Source]:
@@ -46,11 +48,31 @@ def point_run(cells: list[Axis], inputs: Floats, config: DiscoverConfig) -> Run:
         np.zeros((len(sizes), math.prod(sizes))),
         cells[-1].values,
         Stencils(none.astype(np.int64), none, np.ones(1), np.zeros((1, 5), np.int64)),
-        make_windows(cells, strides),
+        _windows(cells, strides),
         GUARDS[str(config.guards)],
         bool(np.isnan(inputs[-1]).any()),
     )
     return Run(grid, cells)
+
+
+def _windows(cells: Sequence[Axis], strides: Sequence[int]) -> Windows:
+    """Those of a finer grid, summed over each cell.
+
+    A coarse grid's own windows are widened for its stencils, until they are all alike.
+    """
+    sizes = [len(axis.values) for axis in cells]
+    splits = [math.ceil(_FINE_ENOUGH / size) for size in sizes]
+    finer = [
+        axis._replace(values=np.arange(size * split, dtype=float))
+        for axis, size, split in zip(cells, sizes, splits, strict=True)
+    ]
+    fine = make_windows(finer, strides)
+    weights = np.zeros((*fine.weights.shape[:2], max(sizes)))
+    for own, parts, size, split in zip(weights, fine.weights, sizes, splits, strict=True):
+        own[:, :size] = parts[:, : size * split].reshape(-1, size, split).sum(axis=2)
+    shares = fine.spans / np.reshape(splits, (-1, 1, 1))
+    spans = np.stack([np.floor(shares[..., 0]), np.ceil(shares[..., 1])], axis=-1).astype(np.int64)
+    return Windows(weights, spans, np.column_stack([sizes, fine.layout[:, 1:]]))
 
 
 class PointSpace(TermSpace):
