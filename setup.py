@@ -51,5 +51,5 @@ setup(
         "test": ["distributed", "psutil", "pytest>=8", f"{NUMBA_CUDA}; sys_platform == 'linux'"],
         "lint": ["mypy", "ruff"],
     },
-    entry_points={"console_scripts": ["discover-tf = discover_tf.run:main"]},
+    entry_points={"console_scripts": ["discover-tf = discover_tf.run:command"]},
 )

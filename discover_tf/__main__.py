@@ -1,5 +1,4 @@
-import sys
+from .run import command
 
-from .run import main
-
-sys.exit(main())
+if __name__ == "__main__":
+    command()

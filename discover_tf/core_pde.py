@@ -12,10 +12,12 @@ from .answer import by_search, entries, without_search
 from .checkpoint import Checkpoints
 from .config import DiscoverConfig
 from .cycles import CycledSearch
+from .execute.precompile import precompiling
 from .pinn.problem import PointProblem, point_problems
 from .provenance import data_hash, versions
 from .result import Answer, Entry, Result
 from .task.problem import Problem, Reuse, make_problems, needs_network
+from .task.regression.dataset import TabularDataset
 from .task.task import Data
 from .train import Observer, Recorder, Search
 from .train_stats import Record
@@ -40,7 +42,10 @@ def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result
         if needs_network(data, config)
         else make_problems(data, config, reuse=around.reuse)
     )
-    with around.checkpoints:
+    kind = "table" if isinstance(data, TabularDataset) else "grid"
+    with around.checkpoints, precompiling(kind) as is_first_run:
+        if is_first_run:  # while the other process compiles
+            from . import controller  # noqa: F401
         for problem in problems:
             digest = results[0].provenance["data_sha256"] if results else data_hash(data)
             results.append(_solve(problem, len(results) + 1, digest, around))

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
+from .xla_cache import XLACache
+
 DEVICE = "/CPU:0"
 _TF_NAMES = {"cpu": DEVICE, "cuda": "/GPU:0"}
 _STDERR = 2
@@ -42,8 +44,35 @@ def collection_paused() -> Iterator[None]:
             gc.enable()
 
 
+@contextmanager
+def _xla_flags() -> Iterator[None]:
+    """They are read once, so child processes need not inherit them."""
+    own = os.environ.get("TF_XLA_FLAGS")
+    os.environ["TF_XLA_FLAGS"] = f"{xla_cache.flags} {own or ''}"
+    try:
+        yield
+    finally:
+        del os.environ["TF_XLA_FLAGS"]
+        os.environ.update({"TF_XLA_FLAGS": own} if own else {})
+
+
+@contextmanager
+def _without_keras() -> Iterator[None]:
+    """TensorFlow loads Keras if it can, which takes a second. `tf.keras` still loads it later."""
+    if "keras" in sys.modules:
+        yield
+        return
+    sys.modules["keras"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules["keras"]
+
+
+xla_cache = XLACache()
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with _quiet_native_stderr(), collection_paused():
+with _quiet_native_stderr(), collection_paused(), _without_keras(), _xla_flags():
+    import ml_dtypes  # noqa: F401  # loads ten times faster before TensorFlow's symbols are there
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 
@@ -72,7 +101,7 @@ def gpu_obstacle() -> str | None:
 @cache
 def start(device: str) -> str:
     """TensorFlow's name for "cpu" or a claimed "cuda". XLA's first use there is kept quiet."""
-    with _quiet_native_stderr(), collection_paused(), tf.device(_TF_NAMES[device]):
+    with _quiet_native_stderr(), collection_paused(), _xla_flags(), tf.device(_TF_NAMES[device]):
         tf.function(lambda x: -x, jit_compile=True, autograph=False)(tf.constant(0.0))
     return _TF_NAMES[device]
 
@@ -91,4 +120,13 @@ def read_rows(buffer: tf.Tensor, start: tf.Tensor, count: int) -> tf.Tensor:
     return tf.ensure_shape(rows, shape)
 
 
-__all__ = ["DEVICE", "collection_paused", "gpu_obstacle", "read_rows", "start", "tf", "write_rows"]
+__all__ = [
+    "DEVICE",
+    "collection_paused",
+    "gpu_obstacle",
+    "read_rows",
+    "start",
+    "tf",
+    "write_rows",
+    "xla_cache",
+]

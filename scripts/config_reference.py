@@ -4,7 +4,7 @@ import dataclasses
 import re
 from pathlib import Path
 
-from discover_tf.config import Crop, DiscoverConfig, LibraryConfig, Relation
+from discover_tf.config import Crop, DiscoverConfig, LibraryConfig, PINNConfig, Relation
 from discover_tf.config.presets import PRESETS
 
 PAGE = Path(__file__).parents[1] / "docs" / "config.md"
@@ -63,7 +63,7 @@ def presets_table() -> str:
 
 
 def page() -> str:
-    tables = map(fields_table, (DiscoverConfig, LibraryConfig, Relation, Crop))
+    tables = map(fields_table, (DiscoverConfig, LibraryConfig, Relation, Crop, PINNConfig))
     return "\n".join([INTRODUCTION, *tables, presets_table()])
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from scipy.optimize import lsq_linear
+import scipy
 
 from ..execute.linear import Floats
 from ..monomial import Monomial, product_rule
@@ -55,7 +55,7 @@ class Truncation:
         size = np.linalg.norm(residual) or 1
         allowed = np.array([lower, upper]) / size
         allowed[:, len(terms) :] = allowed[:, len(terms) :].clip(-_MOST_HIDDEN, _MOST_HIDDEN)
-        change = lsq_linear(unit[:, :-1], residual / size, tuple(allowed), "bvls")
+        change = scipy.optimize.lsq_linear(unit[:, :-1], residual / size, tuple(allowed), "bvls")
         refitted = (start + size * change.x) / scales
         return refitted[: len(terms)], float(size * np.linalg.norm(change.fun))
 

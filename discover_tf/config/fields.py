@@ -91,7 +91,7 @@ class DiscoverConfig(Settings):
     )
     device: Literal["auto", "cpu", "cuda"] = setting(
         "auto",
-        "`auto` keeps the scorer on the CPU, and gives the controller a GPU from a batch of 20,000.",
+        "`auto` keeps the scorer on the CPU, and gives the controller a GPU from 20,000 draws.",
     )
     memory_budget_mb: float = setting(
         512.0, "For scoring: half for cached terms, half for work space.", above=0

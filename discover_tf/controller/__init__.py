@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +12,19 @@ from numpy.typing import NDArray
 from ..config import DiscoverConfig
 from ..devices import controller_device
 from ..execute.draws import unpack
+from ..execute.threads import Threads
 from ..library import Library
 from ..prior import JointPrior, make_priors
 from ..program import Batch
-from ..tf_runtime import collection_paused, gpu_obstacle, start, tf
+from ..tf_runtime import collection_paused, gpu_obstacle, start, tf, xla_cache
 from ..tf_state_manager import StateManager
 from .learner import Learner
 from .network import Network
 from .sampler import Sampler, most_gpu_lanes
 
 _FEWEST_LEARNER_LANES = 16
+_USUAL_LENGTH = 64
+_PARTS_FROM = ((8000, 8), (4000, 4), (256, 2), (0, 1))
 
 
 class Update(NamedTuple):
@@ -51,8 +54,15 @@ def computations(library: Library, config: DiscoverConfig, device: str) -> tuple
     lanes, on_gpu = blocks * _FEWEST_LEARNER_LANES, device == "cuda"
     if on_gpu:  # a learner's lane also keeps every step's memory
         lanes = min(lanes, most_gpu_lanes(config.max_length) // 2)
-    sampler = Sampler(network, prior, config.max_length, config.batch_size, on_gpu)
+    parts = 1 if on_gpu else _parts(config.batch_size)
+    sampler = Sampler(network, prior, config.max_length, config.batch_size // parts, on_gpu)
     return sampler, Learner(network, prior, config.max_length, lanes)
+
+
+def _parts(batch_size: int) -> int:
+    """A CPU draws a batch in equal parts, side by side. The size alone fixes how many."""
+    wanted = next(parts for least, parts in _PARTS_FROM if batch_size >= least)
+    return math.gcd(batch_size, wanted)
 
 
 class Controller:
@@ -64,7 +74,14 @@ class Controller:
         self._place = start(self.device)
         self.sampler, self.learner = computations(library, config, self.device)
         self.network = self.sampler.network
-        self._sample, self._learn = compiled(self.sampler), compiled(self.learner)
+        self._sample = compiled(self.sampler)
+        # A learner clears buffers of its whole length, and few programs come near a long one's.
+        self._usual_learner = replace(
+            self.learner, max_length=min(config.max_length, _USUAL_LENGTH)
+        )
+        self._latest = self._usual_learner, compiled(self._usual_learner)
+        self._threads = Threads()
+        self._traced: dict[Any, Any] = {}
         self.reset(self.network.initial_weights(config.initializer, rng))
 
     def reset(self, weights: NDArray[np.float32]) -> None:
@@ -82,18 +99,27 @@ class Controller:
 
     def compile(self) -> None:
         """Build both XLA programs now, side by side. Changes no state."""
-        with collection_paused(), ThreadPoolExecutor(1) as pool:
-            sampled = pool.submit(self.sample, 0)
-            self._run_learner([], np.zeros((2, 0)))
-            sampled.result()
+        with collection_paused(), tf.device(self._place):
+            # Traced in turn, since cached programs go by the names that tracing gives.
+            jobs = [self._learn_job([], np.zeros((2, 0))), self._draw_job(0)]
+            for program, *given in jobs:
+                self._traced[program] = program.get_concrete_function(*given)
+            self._threads.run(self._run, jobs)
+        xla_cache.keep()
 
     def sample(self, seed: int) -> tuple[Batch, int]:
         """A batch, and how many of its draws were left with no legal token."""
-        with tf.device(self._place):
-            stream, steps = self._sample(self.weights, np.array(seed, np.int64))
-            if self.sampler.on_gpu:  # most of the buffer is unused, and need not cross the bus
-                stream = stream[: int(steps)]
-        return unpack(np.asarray(stream)[: int(steps)])
+        parts = self._config.batch_size // self.sampler.batch_size
+        jobs = list(map(self._draw_job, np.random.default_rng(seed).integers(2**63, size=parts)))
+        # Most of a stream's buffer is unused, and need not leave a GPU.
+        streams = (
+            np.asarray(stream[: int(steps)])
+            if self.sampler.on_gpu
+            else np.asarray(stream)[: int(steps)]
+            for stream, steps in self._threads.run(self._run, jobs)
+        )
+        batches, dead_ends = zip(*map(unpack, streams), strict=True)
+        return reduce(Batch.followed_by, batches), sum(dead_ends)
 
     def update(self, programs: Sequence[Sequence[int]], loss_weights: NDArray[Any]) -> Update:
         """One Adam step on sum(a * neglogp - b * entropy); `loss_weights` has rows a and b."""
@@ -103,9 +129,9 @@ class Controller:
         by_length = np.argsort([-len(program) for program in programs], kind="stable")
         for first in range(0, len(programs), self.learner.lanes):
             rows = by_length[first : first + self.learner.lanes]
-            parameters, weights, gradient, block_losses = self._run_learner(
-                [programs[row] for row in rows], loss_weights[:, rows], gradient
-            )
+            block = [programs[row] for row in rows]
+            job = self._learn_job(block, loss_weights[:, rows], gradient)
+            parameters, weights, gradient, block_losses = self._run(*job)
             losses[:, rows] = np.asarray(block_losses)[:, : len(rows)]
         self._parameters, self.weights = parameters, weights
         self._steps_taken += 1
@@ -126,8 +152,25 @@ class Controller:
             gradient = np.zeros(self.weights.shape, np.float32)
         return self._parameters, gradient, tokens, padded_weights, np.array(rates, np.float32)
 
-    def _run_learner(
+    def _learn_job(
         self, programs: Sequence[Sequence[int]], loss_weights: NDArray[Any], gradient: Any = None
     ) -> tuple[Any, ...]:
+        fits = max(map(len, programs), default=0) <= self._usual_learner.max_length
+        learner = self._usual_learner if fits else self.learner
+        parameters, gradient, tokens, *rest = self.learner_arguments(
+            programs, loss_weights, gradient
+        )
+        if learner is not self._latest[0]:  # finding a program by its value takes a while
+            self._latest = learner, compiled(learner)
+        return self._latest[1], parameters, gradient, tokens[: learner.max_length], *rest
+
+    def _draw_job(self, seed: int) -> tuple[Any, ...]:
+        return self._sample, self.weights, np.array(seed, np.int64)
+
+    def _run(self, program: Any, *arguments: Any) -> Any:
+        """Calling a `tf.function` would match its signature anew, which takes 0.2 ms."""
         with tf.device(self._place):
-            return self._learn(*self.learner_arguments(programs, loss_weights, gradient))
+            if program not in self._traced:
+                self._traced[program] = program.get_concrete_function(*arguments)
+            tensors = map(tf.convert_to_tensor, arguments)
+            return self._traced[program].inference_fn.call_flat(*tensors)

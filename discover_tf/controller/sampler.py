@@ -18,7 +18,7 @@ from ..tf_runtime import tf, write_rows
 from .network import Memory, Network
 
 # Few lanes waste less on the last, long programs; many spread a step's fixed cost.
-_DRAWS_PER_LANE, _LANE_MULTIPLE, _MOST_LANES = 16, 16, 256
+_DRAWS_PER_LANE, _LANE_MULTIPLE, _MOST_LANES = 8, 16, 256
 # On a GPU a step's launches cost as much as thousands of lanes do.
 _GPU_DRAWS_PER_LANE, _FREE_GPU_LANES = 4, 8192
 _MOST_GPU_SLOTS = 2**22  # lanes times max_length; the stack takes 56 bytes for each

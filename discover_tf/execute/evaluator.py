@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .forest import Ints
-from .linear import Floats, average
+from .linear import VECTOR, Floats, average
 from .plan import COLUMN, PRODUCT, PROJECTION, TRIANGLE, plan
 from .threads import Threads
 from .tiles import SCRATCH_REGISTERS, Grid, run
@@ -15,7 +15,6 @@ _TILE_POINTS = 1024
 # Sums are split into chunks by the grid alone, so threads cannot change their rounding.
 _MOST_CHUNKS = 64
 _WORK_WORTH_A_THREAD = 1_000_000  # instructions times points
-_CACHE_LINE = 8  # in floats
 
 Finish = Callable[[Floats, Ints], list[Floats]]
 
@@ -28,7 +27,7 @@ class Evaluator:
         self._budget = workspace_bytes // 8
         n_times, points = len(grid.times), grid.space.shape[1]
         self._slices_per_tile = max(1, min(_TILE_POINTS // points, n_times))
-        self._register_size = math.ceil(self._slices_per_tile * points / _CACHE_LINE) * _CACHE_LINE
+        self._register_size = math.ceil(self._slices_per_tile * points / VECTOR) * VECTOR
         n_tiles = math.ceil(n_times / self._slices_per_tile)
         starts = np.arange(0, n_times, math.ceil(n_tiles / _MOST_CHUNKS) * self._slices_per_tile)
         self._chunks = np.column_stack([np.arange(len(starts)), starts, [*starts[1:], n_times]])
@@ -118,7 +117,7 @@ class Evaluator:
         self._threads.run(run, jobs)
 
     def _aligned(self, size: int) -> Floats:
-        if len(self._workspace) < size + _CACHE_LINE:
-            self._workspace = np.empty(size + _CACHE_LINE)
-        start = -(self._workspace.ctypes.data // 8) % _CACHE_LINE
+        if len(self._workspace) < size + VECTOR:
+            self._workspace = np.empty(size + VECTOR)
+        start = -(self._workspace.ctypes.data // 8) % VECTOR
         return self._workspace[start : start + size]

@@ -66,7 +66,7 @@ class Forest(NamedTuple):
     program_keys: Keys  # equal for programs with the same terms
 
 
-@helper()
+@helper(_nrt=False)
 def mix(a: np.uint64, b: np.uint64) -> np.uint64:
     """An ordered pair of hashes as one, by SplitMix64's finaliser."""
     z = a * np.uint64(0xD1342543DE82EF95) + b + np.uint64(0x9E3779B97F4A7C15)
@@ -75,7 +75,7 @@ def mix(a: np.uint64, b: np.uint64) -> np.uint64:
     return z ^ (z >> np.uint64(31))
 
 
-@helper()
+@helper(_nrt=False)
 def _find_or_add(table: Ints, keys: Keys, key: np.uint64) -> int:
     """The index of `key` in `keys`. `table` is open-addressed; its last entry counts the keys."""
     size = len(table) - 1
@@ -102,7 +102,7 @@ class _Graph(NamedTuple):
     table: Ints
 
 
-@helper()
+@helper(_nrt=False)
 def _node(graph: _Graph, op: int, argument: int, left: int, right: int, fault: int) -> int:
     nodes, keys = graph.nodes, graph.keys
     if (op == Op.ADD or op == Op.MUL) and keys[left] > keys[right]:
@@ -120,7 +120,7 @@ def _node(graph: _Graph, op: int, argument: int, left: int, right: int, fault: i
     return node
 
 
-@helper()
+@helper(_nrt=False)
 def _derivative(graph: _Graph, grammar: Grammar, node: int, axis: int, code: int) -> int:
     order, wrapped_axes = grammar.tokens[code, 3], grammar.tokens[code, 4]
     none, no_fault = plain(NO_NODE), plain(Fault.NONE.value)
@@ -138,7 +138,7 @@ def _derivative(graph: _Graph, grammar: Grammar, node: int, axis: int, code: int
     return node
 
 
-@helper()
+@helper(_nrt=False)
 def _lower(graph: _Graph, grammar: Grammar, code: int, left: int, right: int) -> int:
     """The node for one token, given its children's nodes."""
     op, argument = grammar.tokens[code, 0], grammar.tokens[code, 2]
@@ -158,7 +158,7 @@ def _lower(graph: _Graph, grammar: Grammar, code: int, left: int, right: int) ->
     return _node(graph, op, argument, left, right, fault)
 
 
-@helper()
+@helper(_nrt=False)
 def _build(graph: _Graph, grammar: Grammar, codes: Ints, roots: Ints, ends: Ints) -> int:
     """Fill in the node and the end of the subtree at each position of one program."""
     for position in range(len(codes) - 1, -1, -1):
@@ -182,7 +182,7 @@ def _build(graph: _Graph, grammar: Grammar, codes: Ints, roots: Ints, ends: Ints
     return int(graph.nodes[roots[0], FAULT])
 
 
-@helper()
+@helper(_nrt=False)
 def _insert(members: Ints, repeats: Ints, count: int, node: int, keys: Keys) -> int:
     """Add `node` to the first `count` members, which are in key order; returns the new count."""
     for index in range(count):

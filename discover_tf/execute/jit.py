@@ -1,12 +1,16 @@
 """How kernels are compiled and cached."""
 
 import hashlib
+import os
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from filelock import FileLock
+from numba.core.compiler_lock import global_compiler_lock
 
 from ..cache_dir import cache_dir
 
@@ -14,6 +18,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 _KERNEL_SOURCES = ("execute/**/*.py", "functions.py", "stridge.py", "const*.py")
+_LONGEST_WAIT = 120  # seconds, for another job to compile a kernel
 
 # numba's CUDA simulator runs GPU kernels as Python.
 SIMULATED = bool(numba.config.ENABLE_CUDASIM)
@@ -54,9 +59,27 @@ def kernel(**options: Any) -> Callable[[F], F]:
         )
         if not hasattr(compiled, "enable_caching"):  # NUMBA_DISABLE_JIT
             return function
+        compiled.compile = _one_job_at_a_time(compiled.compile, function.__name__)
         return cast(F, cache_on_disk(compiled))
 
     return decorate
+
+
+def _one_job_at_a_time(compile_: Callable[[Any], Any], name: str) -> Callable[[Any], Any]:
+    """Jobs that start together then compile a kernel once, and cannot mix up its cache files."""
+
+    def locked(signature: Any) -> Any:
+        with global_compiler_lock, ExitStack() as held:
+            with suppress(OSError, NotImplementedError):  # a read-only cache needs no lock
+                held.enter_context(FileLock(_KERNEL_CACHE / f"{name}.lock", _LONGEST_WAIT))
+            return compile_(signature)
+
+    return locked
+
+
+def is_cached(name: str) -> bool:
+    """Whether the kernel `module.function` is on disk, or never will be."""
+    return any(_KERNEL_CACHE.glob(f"*/{name}-*.nbi")) or not os.access(_KERNEL_CACHE, os.W_OK)
 
 
 def cache_on_disk(compiled: Any) -> Any:

@@ -15,6 +15,8 @@ from .jit import REORDERED_SUMS, helper, kernel
 
 Floats = NDArray[np.float64]
 
+VECTOR = 8  # floats in a cache line, and in the widest register
+
 
 class Stencils(NamedTuple):
     """Stencil s gives at point i: sum_k weights[s, k, i] f[points[s, k, i]] / divisors[s].
@@ -36,6 +38,12 @@ class Windows(NamedTuple):
     weights: Floats  # (axes, windows, points)
     spans: Ints
     layout: Ints  # a row per axis: points, stride, windows
+
+
+@helper(_nrt=False, forceinline=True)
+def whole_vectors(count: int) -> int:
+    """A loop over padding as well is faster than one that ends on single numbers."""
+    return -(-count // VECTOR) * VECTOR
 
 
 @helper(fastmath=REORDERED_SUMS, _nrt=False)

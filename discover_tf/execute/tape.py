@@ -1,6 +1,7 @@
 """One pointwise program on a table's rows: its values, and its slopes by each constant."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..functions import Op
 from .forest import Ints
 from .jit import helper, plain
-from .linear import Floats, copy, fill
+from .linear import Floats, copy, fill, whole_vectors
 from .plan import COPY
 from .pointwise import apply_to_all, chain, slope
 
@@ -68,7 +69,7 @@ def make_tape(tokens: Ints, numbers: Floats, splits_sums: bool) -> Tape:
 def forward(tape: Tape, columns: Floats, guards: int, start: int, count: int, out: Floats) -> None:
     """Every node's values on `count` rows from `start` on; only varying ones if that is -1."""
     for node in range(len(tape.tokens) - 1, -1, -1):
-        op, values = tape.tokens[node, 0], out[node][:count]
+        op, values = tape.tokens[node, 0], out[node][: whole_vectors(count)]
         if start < 0 and not tape.varies[node]:
             continue
         if op == Op.FIELD:
@@ -79,10 +80,24 @@ def forward(tape: Tape, columns: Floats, guards: int, start: int, count: int, ou
             apply_to_all(op, guards, out[node + 1], out[tape.second[node]], values)
 
 
-@helper(_nrt=False, forceinline=True)
-def _chain(op: int, side: int, a: Floats, b: Floats, f: Floats, outer: Floats, out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = chain(outer[i], slope(op, side, a[i], b[i], f[i]))
+def _chain_through(known_op: int = -1, known_side: int = 0) -> Callable[..., None]:
+    """A loop vectorises only if its operator and side are constants when it is first compiled."""
+
+    @helper(_nrt=False, forceinline=True)
+    def loop(
+        op: int, side: int, a: Floats, b: Floats, f: Floats, outer: Floats, out: Floats
+    ) -> None:
+        if known_op >= 0:
+            op, side = plain(known_op), plain(known_side)
+        for i in range(len(out)):
+            out[i] = chain(outer[i], slope(op, side, a[i], b[i], f[i]))
+
+    return loop
+
+
+_chain_any, _chain_sum = _chain_through(), _chain_through(Op.ADD.value)
+_chain_subtrahend, _chain_factor = _chain_through(Op.SUB.value, 1), _chain_through(Op.MUL.value)
+_chain_dividend, _chain_divisor = (_chain_through(Op.DIV.value, side) for side in (0, 1))
 
 
 @helper(_nrt=False)
@@ -96,16 +111,19 @@ def backward(tape: Tape, count: int, values: Floats, slopes: Floats) -> None:
             child = second if side else node + 1
             if tape.varies[child]:
                 a, b, f = values[node + 1], values[second], values[node]
-                outer, out = slopes[node], slopes[child][:count]
-                # The common operators get loops of their own, which vectorise.
+                outer, out = slopes[node], slopes[child][: whole_vectors(count)]
                 if op == Op.MUL:
-                    _chain(plain(Op.MUL.value), side, a, b, f, outer, out)
+                    _chain_factor(op, side, a, a if side else b, f, outer, out)
+                elif op == Op.DIV and side:
+                    _chain_divisor(op, side, a, b, f, outer, out)
                 elif op == Op.DIV:
-                    _chain(plain(Op.DIV.value), side, a, b, f, outer, out)
+                    _chain_dividend(op, side, a, b, f, outer, out)
+                elif op == Op.SUB and side:
+                    _chain_subtrahend(op, side, a, b, f, outer, out)
                 elif op <= Op.SUB:
-                    _chain(op & 1, side, a, b, f, outer, out)
+                    _chain_sum(op, side, a, b, f, outer, out)
                 else:
-                    _chain(op, side, a, b, f, outer, out)
+                    _chain_any(op, side, a, b, f, outer, out)
 
 
 _EXPONENTS = {

@@ -2,19 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
+
+from ..cpus import usable_cpus
+
+T = TypeVar("T")
+
+
+@cache
+def thread_count() -> int:
+    """The CPUs that this job may use, unless NUMBA_NUM_THREADS allows fewer."""
+    return min(int(numba.config.NUMBA_NUM_THREADS), usable_cpus())
 
 
 class Threads:
     """A pool of its own, since numba's is not safe to enter from two searches at once."""
 
     def __init__(self) -> None:
-        # The CPUs that this process may use, unless NUMBA_NUM_THREADS says otherwise.
-        self.count = int(numba.config.NUMBA_NUM_THREADS)
+        self.count = thread_count()
         self._pool = ThreadPoolExecutor(max(1, self.count - 1))
 
     def shares(self, n_items: int) -> list[tuple[int, int]]:
@@ -22,8 +32,8 @@ class Threads:
         cuts = np.linspace(0, n_items, max(1, min(self.count, n_items)) + 1).astype(int)
         return list(pairwise(cuts))
 
-    def run(self, function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]) -> None:
+    def run(self, function: Callable[..., T], jobs: Sequence[tuple[Any, ...]]) -> list[T]:
+        if self.count == 1:
+            return [function(*job) for job in jobs]
         others = [self._pool.submit(function, *job) for job in jobs[1:]]
-        function(*jobs[0])
-        for other in others:
-            other.result()
+        return [function(*jobs[0]), *(other.result() for other in others)]

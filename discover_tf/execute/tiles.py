@@ -18,6 +18,7 @@ from .linear import (
     dot,
     fill,
     update_triangle,
+    whole_vectors,
 )
 from .plan import COPY, DESTINATION, PRODUCT, PROJECTION, TRIANGLE
 from .pointwise import apply_to_all
@@ -67,7 +68,7 @@ def _run_tile(
         if op == PRODUCT:
             out[chunk, argument] += dot(a, b)
         elif op <= Op.SIGMOID:
-            apply_to_all(op, grid.guards, a, b, registers[to][:size])
+            apply_to_all(op, grid.guards, a, b, registers[to][: whole_vectors(size)])
         elif op == Op.DERIVATIVE:
             differentiate(grid.stencils, argument, a, registers[to][:size])
         elif op == Op.FIELD:

@@ -1,6 +1,7 @@
 """The `discover-tf` command. Heavy imports wait inside the commands, so `--help` is instant."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -31,6 +32,13 @@ def _parser() -> argparse.ArgumentParser:
     for name, (module, summary) in _COMMANDS.items():
         module.add_arguments(commands.add_parser(name, help=summary))
     return parser
+
+
+def command() -> NoReturn:
+    """`main` as a whole process."""
+    status = main()
+    gc.freeze()  # or Python would spend most of a second collecting TensorFlow as it exits
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -42,6 +42,7 @@ class CSVRecorder:
         self._task, self._options, self._claim = problem.task, options, claim
         tokens = problem.task.library.tokens
         weights = [complexity(token) if options.complexity == "token" else 1 for token in tokens]
+        self._scored_by: Task | None = None
         self._leaders = Leaders(problem.config.hall_of_fame, np.array(weights))
         self._iterations = Iterations(len(tokens))
         self._owner: dict[str, Any] | None = None
@@ -52,7 +53,9 @@ class CSVRecorder:
         if not self._prefix:
             self._prefix, self._owner = self._claim(self._owner)
             self._write(_ITERATIONS, COLUMNS, self._iterations.rows)
-            _rescore(self._leaders, search.task)  # a resumed run may have changed the reward
+        if search.task is not self._scored_by:  # resuming, or a new network, changes rewards
+            _rescore(self._leaders, search.task)
+            self._scored_by = search.task
         self._leaders.offer(draws.batch, draws.scores, on_policy=True)
         top_reward = draws.scores.reward.max()
         if search.aggregator and search.aggregator.finds:

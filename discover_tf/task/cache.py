@@ -19,10 +19,12 @@ class BoundedCache(Generic[V]):
     def get_all(self, keys: Sequence[Any], compute: Callable[[list[Any]], Iterable[V]]) -> list[V]:
         """The value of each key. `compute` gets the distinct keys that are not held, if any."""
         entries = self.entries
-        unseen = list(dict.fromkeys(key for key in keys if key not in entries))
-        if unseen:
+        found: list[Any] = list(map(entries.get, keys))
+        if missing := [at for at, value in enumerate(found) if value is None]:
+            unseen = list(dict.fromkeys([keys[at] for at in missing]))
             entries.update(zip(unseen, compute(unseen), strict=True))
-        found = [entries[key] for key in keys]
+            for at in missing:
+                found[at] = entries[keys[at]]
         if len(entries) > self._capacity:
             forgotten = len(entries) - self._capacity // 2
             self.entries = dict(islice(entries.items(), forgotten, None))

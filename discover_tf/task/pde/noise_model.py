@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 from scipy.linalg import block_diag
 
 from ...equation import Equation
@@ -133,7 +133,7 @@ class NoiseModel:
             # A window that a hole cuts off sees the splines' error there. Calling the hole's rim
             # very noisy makes a fit prefer mixes of windows that vanish on it.
             missing = np.isnan(run.target)
-            rim = ndimage.binary_dilation(missing) & ~missing
+            rim = scipy.ndimage.binary_dilation(missing) & ~missing
             doubt = _RIM_DOUBT * np.nanmean(run.target**2)
             total += doubt * _weighed(rim.astype(float), windows, [each.T for each in windows])
         return np.asarray(total)

@@ -12,7 +12,7 @@ from functools import cache, partial
 from types import MappingProxyType
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from ...execute.linear import Floats
 from .dataset import PDEDataset
@@ -131,8 +131,8 @@ class Smoothing:
         reach = [
             2 * (n // (count or n)) - 1 for n, count in zip(missing.shape, self.counts, strict=True)
         ]
-        share = ndimage.uniform_filter(missing.astype(float), reach)
-        weak = ndimage.maximum_filter(share > (1 + missing.mean()) / 2, reach)
+        share = scipy.ndimage.uniform_filter(missing.astype(float), reach)
+        weak = scipy.ndimage.maximum_filter(share > (1 + missing.mean()) / 2, reach)
         nearest = [
             np.linspace(0, n - 1, m).round().astype(int)
             for n, m in zip(weak.shape, shape, strict=True)
@@ -156,5 +156,7 @@ def _nearest_filled(values: Floats) -> Floats:
     missing = np.isnan(values)
     if not missing.any():
         return values
-    nearest = ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True)
+    nearest = scipy.ndimage.distance_transform_edt(
+        missing, return_distances=False, return_indices=True
+    )
     return np.asarray(values[tuple(nearest)])

@@ -1,9 +1,8 @@
 """B-splines along one axis, with knots spaced as its points are."""
 
 import numpy as np
-from scipy.interpolate import BSpline
+import scipy
 from scipy.linalg import solve_triangular
-from scipy.sparse import csr_array
 
 from ...execute.linear import Floats
 
@@ -16,11 +15,11 @@ def spread(points: Floats, count: int) -> Floats:
     return np.interp(np.linspace(0, len(points) - 1, count), np.arange(len(points)), points)
 
 
-def b_splines(points: Floats, count: int, at: Floats) -> csr_array:
+def b_splines(points: Floats, count: int, at: Floats) -> "scipy.sparse.csr_array":
     """(at, count): splines on the range of `points`. The k-th from an end vanishes to order k."""
     knots = np.pad(spread(points - points[0], count - DEGREE + 1), DEGREE, "edge")
     places = np.clip((at - points[0]) / knots[-1], 0, 1)
-    return BSpline.design_matrix(places, knots / knots[-1], DEGREE)
+    return scipy.interpolate.BSpline.design_matrix(places, knots / knots[-1], DEGREE)
 
 
 class Basis:
