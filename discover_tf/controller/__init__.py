@@ -98,13 +98,11 @@ class Controller:
         self.weights = state["parameters"][0]
 
     def compile(self) -> None:
-        """Build both XLA programs now, side by side. Changes no state."""
-        with collection_paused(), tf.device(self._place):
-            # Traced in turn, since cached programs go by the names that tracing gives.
-            jobs = [self._learn_job([], np.zeros((2, 0))), self._draw_job(0)]
-            for program, *given in jobs:
-                self._traced[program] = program.get_concrete_function(*given)
-            self._threads.run(self._run, jobs)
+        """Build both XLA programs now, or load them. Changes no state."""
+        # In turn, since the cache goes by names that TensorFlow numbers as it meets them.
+        with collection_paused():
+            self._run(*self._draw_job(0))
+            self._run(*self._learn_job([], np.zeros((2, 0))))
         xla_cache.keep()
 
     def sample(self, seed: int) -> tuple[Batch, int]:

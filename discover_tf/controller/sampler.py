@@ -51,7 +51,10 @@ class Sampler:
         network, lanes = self.network, self.lanes
         weights = network.unflatten(flat_weights)
         tracker = TreeTracker(self.prior.library, self.max_length, lanes)
-        fresh = tracker.empty_tree(), network.empty_memory(lanes)
+
+        def fresh() -> tuple[Tree, Memory]:
+            # Constants that a loop captures get names at random, and XLA's cache goes by names.
+            return tracker.empty_tree(), network.empty_memory(lanes)
 
         def write_token(
             step: tf.Tensor,
@@ -77,7 +80,7 @@ class Sampler:
             claims = tf.cumsum(tf.cast(free, tf.int32))
             active = ~free | (claims <= unstarted)
             state = tf.nest.map_structure(
-                lambda new, old: tf.where(free, new, old), fresh, (tree, memory)
+                lambda new, old: tf.where(free, new, old), fresh(), (tree, memory)
             )
             return step + 1, active, unstarted - claims[-1], state, stack, stream
 
@@ -91,7 +94,7 @@ class Sampler:
                 tf.constant(0, tf.int64),
                 tf.ones(lanes, tf.bool),
                 tf.constant(self.batch_size - lanes),
-                fresh,
+                fresh(),
                 tracker.empty_stack(),
                 tf.zeros((most_steps, lanes), stream_type),
             ),

@@ -9,7 +9,7 @@ import numpy as np
 from ..equation import Equation
 from ..execute.linear import Floats
 from ..loss import tabulate
-from ..tf_runtime import collection_paused, start, tf
+from ..tf_runtime import collection_paused, start, tf, xla_cache
 from .descent import Descent, Rules, Shard, State, compiled
 from .network import Weights
 from .points import around
@@ -68,6 +68,7 @@ class Training:
         """Changes no state."""
         with collection_paused():
             self._run(1)
+        xla_cache.keep()
 
     def advance(self) -> None:
         began = time.perf_counter()
