@@ -237,3 +237,14 @@ def test_initializers(initializer, is_zero):
 def test_inputs_set_the_width_of_the_first_layer(fields, rows):
     _, controller = make(num_units=8, **fields)
     assert controller.network.weight_shapes["lstm0_kernel"] == (rows + 8, 32)
+
+
+def test_a_long_program_trains_as_a_short_one_does():
+    library, controller = make(max_length=80, num_units=4, use_trig_prior=False)
+    short, long = (library.encode(["sin"] * count + ["u"]) for count in (3, 70))
+    start = controller.weights
+    alone = controller.update([short], np.ones((2, 1)))
+    controller.reset(start)
+    beside = controller.update([short, long], np.array([[1, 0], [1, 0]]))
+    np.testing.assert_allclose(beside.gradient, alone.gradient, atol=1e-6)
+    assert beside.neglogp[1] > 5 * beside.neglogp[0]

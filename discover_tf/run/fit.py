@@ -155,6 +155,8 @@ def _summary(result: "kd.Result") -> dict[str, Any]:
         "message": " ".join([result.headline(), *result.remarks()]),
         "coefficients": {str(term): weight for term, weight in terms.items()},
         "uncertainties": dict(zip(map(str, terms), result.uncertainties, strict=False)),
+        "noise": result.noise,
+        "selection_rates": result.selection_rates,
         "rivals": [str(rival.equation) for rival in result.rivals],
         "points_left_out": result.n_left_out,
         "iterations": len(result.history),

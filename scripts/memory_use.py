@@ -1,0 +1,56 @@
+"""Resident memory through a long search, and through many fits in one process. Prints Markdown."""
+
+import argparse
+from contextlib import nullcontext
+
+import psutil
+from against_kd import header, row
+
+import discover_tf as kd
+from discover_tf.core_pde import Surroundings, discover
+from discover_tf.train import Search
+
+_MARKS = 5
+
+
+def resident() -> int:
+    return psutil.Process().memory_info().rss >> 20
+
+
+def long_search(data: object, config: kd.DiscoverConfig) -> list[int]:
+    sizes = []
+
+    def note(search: Search) -> None:
+        if len(search.history) % (config.n_iterations // _MARKS) == 0 or not sizes:
+            sizes.append(resident())
+
+    discover(data, config, Surroundings(watch=lambda _: nullcontext(note)))
+    return sizes
+
+
+def many_fits(count: int) -> list[int]:
+    """Each on new data, with a new seed."""
+    sizes, data = [], kd.load_dataset("demo-burgers")
+    for seed in range(1, count + 1):
+        kd.Model(generations=2, seed=seed, verbose=False).fit(
+            kd.add_noise(data, seed % 2 / 2, seed)
+        )
+        if seed % (count // _MARKS) == 0 or seed == 2:
+            sizes.append(resident())
+    return sizes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=("iterations", "fits"))
+    part = parser.parse_args().part
+    header("Resident MB", "Start", *(f"{mark / _MARKS:.0%}" for mark in range(1, _MARKS + 1)))
+    if part == "fits":
+        row("200 fits", *many_fits(200))
+    else:
+        config = kd.DiscoverConfig.chafee_preset(n_iterations=5000)
+        row("5,000 iterations of `chafee`", *long_search(kd.load_chafee_infante(), config))
+
+
+if __name__ == "__main__":
+    main()

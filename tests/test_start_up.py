@@ -1,0 +1,51 @@
+"""The caches on disk: what the first run leaves, and jobs that start together."""
+
+import os
+import subprocess
+import sys
+
+import discover_tf as kd
+
+FIT = """
+import sys, discover_tf as kd
+from discover_tf.execute import tiles
+result = kd.Model(generations=2, batch_size=20, verbose=False).fit(kd.load_dataset("demo-burgers")).result_
+assert "keras" not in sys.modules and "TF_XLA_FLAGS" not in __import__("os").environ
+print(result.history.to_csv(), sum(tiles.run.stats.cache_misses.values()))
+"""
+
+
+def start(code, cache, **variables):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)} | variables
+    return subprocess.Popen([sys.executable, "-c", code], env=environment, stdout=subprocess.PIPE)
+
+
+def output(job):
+    text = job.communicate()[0].decode()
+    assert job.returncode == 0
+    return text.rsplit(maxsplit=1)
+
+
+def test_jobs_that_start_together_compile_once_and_later_ones_not_at_all(tmp_path):
+    first, second = map(output, [start(FIT, tmp_path), start(FIT, tmp_path)])
+    assert int(first[1]) + int(second[1]) <= 1
+    assert len(list(tmp_path.rglob("tiles.run-*.nbc"))) == 1, "precompile has other types"
+    programs = set(tmp_path.rglob("*.pb"))
+    assert output(start(FIT, tmp_path)) == [first[0], "0"] == [second[0], "0"]
+    assert programs == set(tmp_path.rglob("*.pb")) != set()
+
+
+def test_a_home_that_cannot_be_written_is_no_obstacle(tmp_path):
+    (home := tmp_path / "home").write_text("a file, since root can write to any folder")
+    code = "from discover_tf import tf_runtime as r; r.start('cpu'); r.xla_cache.keep(); "
+    code += "print(r.tf.keras.layers.Dense.__name__, 0)"
+    assert output(start(code, home / "cache", HOME=str(home)))[0] == "Dense"
+
+
+def test_a_table_is_precompiled_with_the_types_that_a_fit_uses():
+    from discover_tf.const import fit_programs
+    from discover_tf.execute.precompile import compile_for
+
+    compile_for("table")
+    kd.score(kd.TabularDataset([1, 2, 4], [3, 1, 4]), [["x1"]])
+    assert len(fit_programs.signatures) == 1
