@@ -22,11 +22,12 @@ from .train import Search
 _PROGRAMS_PRUNED = 20
 
 
+def entry(task: Task, fit: Fit) -> Entry:
+    return Entry(task.equation(fit), fit.program, fit.reward, fit.nmse, fit.size)
+
+
 def entries(task: Task, found: Sequence[Candidate]) -> tuple[Entry, ...]:
-    return tuple(
-        Entry(task.equation(fit), fit.program, fit.reward, fit.nmse, fit.size)
-        for fit in _fits(task, found)
-    )
+    return tuple(entry(task, fit) for fit in _fits(task, found))
 
 
 def without_search(problem: Problem) -> tuple[Answer, str] | None:
@@ -39,13 +40,17 @@ def without_search(problem: Problem) -> tuple[Answer, str] | None:
     bank = _bank(problem)
     if bank and len(bank.required) == problem.config.max_terms:
         answer = _judged(bank, problem.lhs, [set()])
-        return (answer, "max_terms") if answer else None
+        return (_with_noise(answer, task), "max_terms") if answer else None
     return None
 
 
 def by_search(problem: Problem, search: Search) -> Answer:
     bank = _bank(problem)
-    return _by_front(bank, problem, search) if bank else _by_reward(problem.task, search)
+    answer = _judged(bank, problem.lhs, term_pools(problem.task, search)) if bank else None
+    if not answer:
+        answer = _by_reward(problem.task, search)
+        answer = replace(answer, verdict="none") if bank else answer
+    return _with_noise(answer, problem.task)
 
 
 def _fits(task: Task, found: Sequence[Candidate]) -> list[Fit]:
@@ -60,16 +65,20 @@ def _bank(problem: Problem) -> Bank | None:
     )
 
 
-def _by_front(bank: Bank, problem: Problem, search: Search) -> Answer:
+def term_pools(task: Task, search: Search) -> list[set[Monomial]]:
     """Without the aggregator, terms may be dropped from a program but never joined across two."""
     found = [*search.hall_of_fame.items[:_PROGRAMS_PRUNED], *search.front.entries()]
-    variables = bank.space.variables
-    pools = [set(expand(fit.program, variables)[-1]) for fit in _fits(problem.task, found)]
-    if search.aggregator:
-        pools = [set(search.aggregator.terms).union(*pools)]
-    return _judged(bank, problem.lhs, pools) or replace(
-        _by_reward(problem.task, search), verdict="none"
-    )
+    pools = [set(expand(fit.program, task.library.variables)[-1]) for fit in _fits(task, found)]
+    return [set(search.aggregator.terms).union(*pools)] if search.aggregator else pools
+
+
+def _with_noise(answer: Answer, task: Task) -> Answer:
+    noise = task.space.noise if isinstance(task, PDETask) else None
+    if not noise:
+        return answer
+    how = "with" if answer.selection_rates else "with no further"
+    note = f"{noise.description} {how} allowance for the noise."
+    return replace(answer, noise=noise.shares, notes=(note,))
 
 
 def _judged(bank: Bank, lhs: str, pools: list[set[Monomial]]) -> Answer | None:

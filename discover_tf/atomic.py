@@ -10,14 +10,14 @@ from typing import BinaryIO
 
 from .errors import DiscoverError
 
-UNFINISHED = ".*.partial"  # what a killed writer leaves behind
+UNFINISHED = ".{name}.{tag}.partial"  # what a killed writer leaves behind
 
 
 @contextmanager
 def replacing(path: str | PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete and on the disk."""
     target = Path(path)
-    scratch = target.parent / UNFINISHED.replace("*", uuid.uuid4().hex)
+    scratch = target.parent / UNFINISHED.format(name=target.name[:100], tag=uuid.uuid4().hex)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:

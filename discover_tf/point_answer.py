@@ -4,17 +4,16 @@ from collections.abc import Sequence
 
 from . import stability
 from .aggregate.bank import Bank, Proposal, leaders
-from .answer import by_search, entries
+from .aggregate.verdict import FRONT_GAIN
+from .answer import by_search, entries, entry, term_pools
 from .errors import DiscoverError
 from .library import Library
-from .monomial import expand, sum_of, to_program
+from .monomial import sum_of, to_program
 from .pinn.problem import PointProblem
 from .program import Batch
 from .result import Answer, Entry
 from .task.pde.pde import PDETask
 from .train import Search
-
-_PROGRAMS_PRUNED = 20
 
 
 def choose(problem: PointProblem, search: Search, *, vote: bool) -> Answer:
@@ -37,7 +36,7 @@ def choose(problem: PointProblem, search: Search, *, vote: bool) -> Answer:
     library = Library(problem.space.variables, tuple(tokens.values()))
     task = PDETask(problem.space, problem.lhs, library)
     fits = task.explain(Batch.of([library.encode(program.names) for program in programs]))
-    found = [Entry(task.equation(f), f.program, f.reward, f.nmse, f.size) for f in fits]
+    found = [entry(task, fit) for fit in fits]
     votes = [0]
     if vote:
         votes = stability.vote([task.design(fit) for fit in fits[: len(finalists)]], search.rng)
@@ -50,12 +49,8 @@ def choose(problem: PointProblem, search: Search, *, vote: bool) -> Answer:
 
 
 def _proposals(problem: PointProblem, search: Search) -> list[Proposal]:
-    """The best first. Without the aggregator, terms of two programs are never joined."""
-    drawn = entries(problem.task, search.hall_of_fame.items[:_PROGRAMS_PRUNED])
-    pools = [expand(entry.program, problem.space.variables)[-1] for entry in drawn]
-    if search.aggregator:
-        pools = [frozenset(search.aggregator.terms).union(*pools)]
-    proposals = Bank(problem.space).propose_from(pools)
+    """The best first."""
+    proposals = Bank(problem.space).propose_from(term_pools(problem.task, search))
     if not proposals:
         raise DiscoverError("no term is usable on the network; raise generations or batch_size")
     return proposals
@@ -63,7 +58,7 @@ def _proposals(problem: PointProblem, search: Search) -> list[Proposal]:
 
 def _improving(by_size: Sequence[Entry]) -> tuple[Entry, ...]:
     front: list[Entry] = []
-    for entry in by_size:
-        if not front or entry.nmse < 0.9 * front[-1].nmse:
-            front.append(entry)
+    for each in by_size:
+        if not front or each.nmse < FRONT_GAIN * front[-1].nmse:
+            front.append(each)
     return tuple(front)

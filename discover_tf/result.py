@@ -176,7 +176,10 @@ class Result(Answer):
             )
         if self.n_left_out:
             total = self.n_points + self.n_left_out
-            lines.append(f"{self.n_left_out} of {total} points were left out for missing values.")
+            fate = (
+                "missing; small holes were filled" if self.noise else "left out for missing values"
+            )
+            lines.append(f"{self.n_left_out} of {total} points were {fate}.")
         if self.stop_reason == "interrupted":
             lines.append("The search was interrupted; this is the best that it had found.")
         return [*lines, *self.notes]

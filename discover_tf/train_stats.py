@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -11,6 +11,8 @@ import numpy as np
 
 from .program import Batch
 from .task.task import Scores
+
+_NOT_SEARCHING = ("import", "compilation", "checkpoints")
 
 
 class Record(NamedTuple):
@@ -58,3 +60,8 @@ class Stopwatch:
         start = time.perf_counter()
         yield
         self.seconds[phase] += time.perf_counter() - start
+
+
+def searching(seconds: Mapping[str, float]) -> float:
+    """A run's time without starting up and saving, which depend on where it ran."""
+    return sum(taken for phase, taken in seconds.items() if phase not in _NOT_SEARCHING)

@@ -46,6 +46,10 @@ class XLACache:
             for entry in by_age[_MOST_ENTRIES:]:
                 entry.unlink()
 
+    def close(self) -> None:
+        """An ordinary exit does this too."""
+        self._own.cleanup()
+
 
 def _target() -> str:
     """Machine code suits one kind of CPU, one build of TensorFlow and one set of flags."""

@@ -15,6 +15,7 @@ from conftest import heat
 
 import discover_tf as kd
 from discover_tf.checkpoint import Checkpoints, file
+from discover_tf.run import main
 from discover_tf.train import Search
 
 DATA = kd.load_dataset("demo-burgers")
@@ -220,3 +221,12 @@ def test_checkpoints_of_released_versions_resume(tmp_path):
     history = fit(4, tmp_path / "run").history
     assert list(history.batch_mean_reward[:2]) == saved["history"]["batch_mean_reward"]
     assert len(history) == 4
+
+
+def test_the_same_command_may_save_again_but_replaces_no_other_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = ["fit", "demo-burgers", "--set", "batch_size=60", "--quiet", "--save", "run.json"]
+    for count in "1112":
+        assert main([*command, "--checkpoint-dir", "ck", "--generations", count]) == 0
+    assert main([*command, "--checkpoint-dir", "other", "--generations", "1"]) == 2
+    assert len(kd.Result.load("run.json").history) == 2

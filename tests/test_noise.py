@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from conftest import coefficients, heat, make_task
+from scipy.ndimage import gaussian_filter
 
 import discover_tf as kd
 from discover_tf.program import Program
@@ -56,7 +57,7 @@ def test_the_covariance_is_that_of_simulated_noise():
     terms = [Program.of(space.variables, names) for names in (["diff2_x", "u"], ["n3", "u"])]
     equation = kd.Equation("u_t", ((1.0, terms[0]), (2.0, terms[1])), space.variables)
     samples = np.einsum("dcr,c->dr", space.noise.columns(terms).linear, [-1, -2, 1])
-    white = np.linalg.solve(np.linalg.cholesky(space.noise.covariance(equation)), samples.T)
+    white = np.linalg.solve(np.linalg.cholesky(space.noise.covariances(equation)[0]), samples.T)
     assert np.sum(white**2) / len(white) == pytest.approx(1, rel=0.2)
 
 
@@ -164,3 +165,40 @@ def test_a_noisy_result_is_saved_whole_and_reported(tmp_path):
     result.save(tmp_path / "result.json")
     assert str(kd.Result.load(tmp_path / "result.json")) == str(result)
     assert "Noise is estimated" in kd.VizEngine(tmp_path).render_all(result).read_text()
+
+
+@pytest.mark.parametrize("kind", ["outliers", "proportional", "shared"])
+def test_noise_that_is_not_white_and_gaussian(kind):
+    u, rng = BURGERS.fields["u"], np.random.default_rng(0)
+    white = rng.normal(size=u.shape)
+    noise = {
+        "outliers": 0.01 * white + (rng.random(u.shape) < 0.003),
+        "proportional": 0.1 * white * u,
+        "shared": 0.05 * gaussian_filter(white, 1),
+    }[kind]
+    assert_finds(fit(with_field(BURGERS, u + noise)), BURGERS_TERMS)
+
+
+def test_misjudged_noise_lets_no_equation_hide_in_noise_of_its_own():
+    u = BURGERS.fields["u"]
+    streaks = gaussian_filter(np.random.default_rng(0).normal(size=u.shape), (1.5, 0))
+    best = fit(with_field(BURGERS, u + 0.04 * streaks)).best
+    assert coefficients(best.equation) == pytest.approx(BURGERS_TERMS, rel=0.1)
+
+
+def test_constant_fields_and_runs_beside_noisy_ones():
+    noisy = kd.add_noise(heat(), 0.1)
+    u, (x, t) = noisy.fields["u"], noisy.coords.values()
+    both = kd.PDEDataset.from_arrays(
+        {"x": x, "t_s": t}, {"u": u, "c": 0 * u + 2}, ["u_t_s", "c_t_s"]
+    )
+    result = fit(both, library={"state_vars": ["u"]})
+    assert_finds(result, {"u_xx": 0.1})
+    assert result.others[0].stop_reason == "constant_field"
+    assert_finds(fit([noisy, with_field(noisy, 0 * u)]), {"u_xx": 0.1})
+
+
+def test_a_choice_by_reward_says_that_the_data_was_smoothed():
+    result = fit(kd.add_noise(heat(), 0.1), selection="reward")
+    assert result.noise["u"] == pytest.approx(0.1, rel=0.1)
+    assert "no further allowance" in str(result)

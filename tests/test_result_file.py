@@ -79,3 +79,11 @@ def test_files_of_released_versions_open(name, equation, rivals):
     result = kd.Result.load(Path(__file__).parent / f"stored/{name}.json")
     assert (str(result.equation), len(result.rivals), len(result.history)) == (equation, rivals, 2)
     np.testing.assert_allclose(result.preview.predicted, result.preview.observed, atol=1e-9)
+
+
+def test_a_file_of_version_2_opens():
+    result = kd.Result.load(Path(__file__).parent / "stored/noisy_v2.json")
+    assert (str(result.equation), result.selection_rates["u_xx"]) == ("u_t = 0.1002 u_xx", 1)
+    assert result.noise["u"] == pytest.approx(0.011, abs=1e-3)
+    assert result.notes
+    assert result.provenance["devices"]["scorer"] == "cpu"

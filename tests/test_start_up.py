@@ -7,10 +7,11 @@ import sys
 import discover_tf as kd
 
 FIT = """
-import sys, discover_tf as kd
+import os, sys, discover_tf as kd
 from discover_tf.execute import tiles
-result = kd.Model(generations=2, batch_size=20, verbose=False).fit(kd.load_dataset("demo-burgers")).result_
-assert "keras" not in sys.modules and "TF_XLA_FLAGS" not in __import__("os").environ
+model = kd.Model(generations=2, batch_size=20, verbose=False)
+result = model.fit(kd.load_dataset("demo-burgers")).result_
+assert "keras" not in sys.modules and "TF_XLA_FLAGS" not in os.environ
 print(result.history.to_csv(), sum(tiles.run.stats.cache_misses.values()))
 """
 

@@ -45,7 +45,7 @@ class Bank:
     def __init__(self, space: TermSpace) -> None:
         self.space, config = space, space.config
         self.target = space.target()
-        self._whitening: Floats | None = None
+        self._whitening: list[Floats] = []  # by run
         self.required = in_order(read_term(text, space.variables) for text in config.required_terms)
         self.forbidden = {read_term(text, space.variables) for text in config.forbidden_terms}
         if self.forbidden.intersection(self.required):
@@ -63,21 +63,19 @@ class Bank:
     def whitened_for(self, equation: Equation) -> "Bank":
         """This bank on rows in which the noise of the equation's residual is independent."""
         assert self.space.noise
-        covariance = self.space.noise.covariance(equation)
-        variances = covariance.diagonal()
-        used = variances > _EMPTY_WINDOW * np.median(variances[variances > 0])
-        covariance = covariance[np.ix_(used, used)] + _JITTER * np.diag(variances[used])
         other = copy.copy(self)
-        factor = np.linalg.cholesky(covariance)
-        inverse = solve_triangular(factor, np.eye(len(used))[used], lower=True)
-        other._whitening, other.n_rows = inverse.T, int(used.sum())
+        other._whitening = list(map(_whitening, self.space.noise.covariances(equation)))
+        other.n_rows = sum(each.shape[1] for each in other._whitening)
         other.target = other.whitened(self.space.target())
         return other
 
     def whitened(self, vectors: Floats) -> Floats:
         """(..., windows) values as (..., rows) of this bank."""
+        if not self._whitening:
+            return vectors
+        by_run = np.split(vectors, np.cumsum(list(map(len, self._whitening)))[:-1], axis=-1)
         with np.errstate(all="ignore"):
-            return vectors if self._whitening is None else vectors @ self._whitening
+            return np.concatenate(list(map(np.matmul, by_run, self._whitening)), axis=-1)
 
     def vectors(self, terms: Sequence[Monomial]) -> Floats:
         return self.whitened(self.space.vectors(self.programs(terms)))
@@ -123,6 +121,14 @@ class Bank:
     def propose_from(self, pools: Iterable[Iterable[Monomial]]) -> list[Proposal]:
         """Like `propose`, but each sum keeps to one pool."""
         return sorted({p.terms: p for pool in pools for p in self.propose(pool)}.values())
+
+
+def _whitening(covariance: Floats) -> Floats:
+    """(windows, rows). Windows that hold no data get no row."""
+    variances = covariance.diagonal()
+    used = variances > _EMPTY_WINDOW * np.quantile(variances, 0.75)
+    factor = np.linalg.cholesky(covariance[np.ix_(used, used)] + _JITTER * np.diag(variances[used]))
+    return np.asarray(solve_triangular(factor, np.eye(len(used))[used], lower=True).T)
 
 
 def leaders(proposals: Iterable[Sum], count: int) -> list[Sum]:

@@ -18,6 +18,7 @@ from .bank import Bank
 # The correction takes out at most this share of any mix of columns, and this many times the noise.
 _MOST_CORRECTION, _LARGEST_RATIO = 0.5, 1.5
 _MOST_NONLINEAR = 0.1  # share of a column that may be noise of second order
+BAD_MISFIT = 3  # a chi-square per row that misjudged noise would hardly explain
 _DOUBT = 0.15
 _ROUNDS = 3
 _RIDGE = 1e-13
@@ -28,6 +29,7 @@ class NoisyFit(NamedTuple):
     weights: Floats
     errors: Floats  # standard errors
     chi_square: float
+    plain_chi_square: float  # with no credit for noise beyond the leader's
     noise_gain: float  # the residual's noise over that of the equation that the rows are white for
     signal: float  # the chi-square of all the weights being zero
 
@@ -65,7 +67,11 @@ class NoisyColumns:
         left, self._usual_noise = (
             float(mix @ each[np.ix_(at, at)] @ mix) for each in (self._gram, self._noise_gram)
         )
-        self._tie = min(left / self._usual_noise, 1 + 2 * self.deviation / self.rows)
+        ratio = left / self._usual_noise
+        self._tie = ratio if ratio < BAD_MISFIT else 1 + 2 * self.deviation / self.rows
+
+    def is_finite(self, term: Monomial) -> bool:
+        return math.isfinite(self._nonlinearity[self._places[term]])
 
     def is_measured(self, term: Monomial) -> bool:
         """Noise swamps u_xxx^2 long before u_xxx, and 1/u wherever u is near zero."""
@@ -84,6 +90,7 @@ class NoisyColumns:
             -mix[:-1] * scales,
             errors * scales,
             chi_square=float(self._chi_squares(solved)[0]),
+            plain_chi_square=float(self.rows * left / min(expected, self._usual_noise)),
             noise_gain=float(expected / self._usual_noise),
             signal=float(mix[:-1] @ curvature @ mix[:-1] / variance),
         )

@@ -4,116 +4,46 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
 from ..equation import Equation
-from ..execute.linear import Floats
-from ..monomial import Monomial, cost, field_atom, single
+from ..monomial import Monomial, cost
 from ..result import Answer
-from .bank import Bank, Proposal, in_order, leaders
-from .criterion import EXACT, price
+from .bank import Bank, leaders
 from .finalist import Finalist
+from .noisy_contest import Contest, contest, penalty
 from .noisy_fit import NoisyColumns, NoisyFit
 from .verdict import MOST_RIVALS, Judge
 
-_FEW_ROWS = 120  # windows follow the detail that stands above the noise, so few mean heavy noise
-_SCREENED, _KEPT_BY_SCREEN = (80, 80, 24), 10  # terms tried alone, in pairs and in threes
-_ROUNDS, _SPARE_TERMS = 4, 2
-_CANDIDATES_PER_SIZE, _FINALISTS_PER_SIZE = 30, 3
+_FINALISTS_PER_SIZE = 3
 _RESAMPLES, _RESAMPLED_CANDIDATES = 100, 30
-_MISFIT_DEVIATIONS = 3
+_MISFIT_DEVIATIONS, _MISJUDGED = 3, 1.3  # the second allows for an error in the noise's variance
 _NOISIER, _NOISIER_EXTRA_COST, _MOST_NOISIER = 2.0, 1.0, 3
 _HOPELESS_RATIO = 4  # a chi-square per row that no other whitening would mend
 _RIVAL_BADNESS, _SIMPLE_COST = 0.3, 2.5
 
 # All in units of chi-square:
-_PER_PRICE = 180  # so a term such as u_xx must lower it by 20
 _UNSEEN = 2.0  # a change that means nothing
 _MARGIN = 10.0  # and one that is hard to put down to chance
 _LEAST_SIGNAL = 50.0
 
 
 def answer_under_noise(bank: Bank, lhs: str, pools: Sequence[set[Monomial]]) -> Answer | None:
-    """Rows are whitened for the leading equation's noise, until the leader stays the same."""
-    leader, weights = _typical_equation(bank, lhs)
-    kept: set[tuple[Monomial, ...]] = set()
-    is_heavy = bank.n_rows <= _FEW_ROWS and len(pools) == 1
-    optional = pools[0] - bank.forbidden - set(bank.required) if is_heavy else ()
-    simplest = bank.usable(in_order(optional)[: max(_SCREENED)])[0]
-    for _ in range(_ROUNDS):
-        white = bank.whitened_for(bank.equation(lhs, leader, weights))
-        subsets = kept.union(_shortlist(white.propose_from(pools), white.n_rows))
-        terms = in_order([*simplest, *(term for each in subsets for term in each)])
-        columns = NoisyColumns(white, terms, leader, weights)
-        measured = {*bank.required, *filter(columns.is_measured, terms)}
-        subsets.update(_screened(columns, [t for t in simplest if t in measured], bank))
-        fits = sorted(
-            (columns.fit(each) for each in sorted(subsets) if measured >= set(each)), key=_score
-        )
-        if not fits:
-            return None
-        if kept and fits[0].terms == leader:
-            break
-        leader, weights = fits[0].terms, fits[0].weights
-        kept.add(leader)
-    return _NoisyJudge(white, lhs, set().union(*pools), columns, fits).answer()
-
-
-def _typical_equation(bank: Bank, lhs: str) -> tuple[tuple[Monomial, ...], Floats]:
-    """Decay and diffusion, each as large as the left side: their noise spares no row."""
-    variables = bank.space.variables
-    name, _, times = lhs.rpartition("_")
-    field = field_atom(variables, variables.fields.index(name))
-    atoms = [field, *(field.differentiated(axis, 2) for axis in range(len(variables.space)))]
-    terms, vectors = bank.usable(list(map(single, atoms)))
-    signs = np.array([-1 if term == single(field) else 1 for term in terms])
-    signs *= 1 if times == variables.axes[-1] else -1  # or waves would cancel u_tt's noise
-    return tuple(terms), signs * np.linalg.norm(bank.target) / np.linalg.norm(vectors, axis=1)
-
-
-def _shortlist(proposals: list[Proposal], rows: int) -> list[tuple[Monomial, ...]]:
-    """The best of each size by least squares, up to a little longer than the best of all."""
-    ranked = sorted(
-        proposals, key=lambda p: 2 * rows * math.log(max(p.residual, EXACT)) + _price(p.terms)
-    )
-    short = (each for each in ranked if len(each.terms) <= len(ranked[0].terms) + _SPARE_TERMS)
-    return [each.terms for each in leaders(short, _CANDIDATES_PER_SIZE)]
-
-
-def _screened(
-    columns: NoisyColumns, simplest: list[Monomial], bank: Bank
-) -> Iterator[tuple[Monomial, ...]]:
-    """The best of all short sums of simple terms. Least squares passes over noisy ones."""
-    for size, count in enumerate(_SCREENED[: bank.most_terms - len(bank.required)], 1):
-        sums = [(*bank.required, *each) for each in combinations(simplest[:count], size)]
-        if sums:
-            scores = columns.chi_squares(sums) + list(map(_price, sums))
-            yield from (sums[at] for at in np.argsort(scores, kind="stable")[:_KEPT_BY_SCREEN])
-
-
-def _price(terms: Sequence[Monomial]) -> float:
-    return _PER_PRICE * sum(map(price, terms))
+    found = contest(bank, lhs, pools)
+    return _NoisyJudge(lhs, set().union(*pools), found).answer() if found else None
 
 
 def _score(fit: NoisyFit) -> float:
-    return fit.chi_square + _price(fit.terms)
+    return fit.chi_square + penalty(fit.terms)
 
 
 class _NoisyJudge(Judge):
-    def __init__(
-        self,
-        bank: Bank,
-        lhs: str,
-        terms: set[Monomial],
-        columns: NoisyColumns,
-        fits: list[NoisyFit],
-    ) -> None:
-        """`fits` has the best first."""
+    def __init__(self, lhs: str, terms: set[Monomial], found: Contest) -> None:
+        bank, columns, fits = found
         super().__init__(bank, lhs, terms)
         self._lhs, self._columns, self._fits = lhs, columns, fits
-        plausible = columns.rows + _MISFIT_DEVIATIONS * columns.deviation
+        plausible = _MISJUDGED * columns.rows + _MISFIT_DEVIATIONS * columns.deviation
         self._explained = min(fits[0].chi_square, plausible)
 
     def answer(self) -> Answer:
@@ -131,13 +61,9 @@ class _NoisyJudge(Judge):
         rivals = self._noisy_rivals(fit, best, near) if verdict == "settled" else []
         both = self._fitter.fit_both_ways(fit.terms)
         errors = np.hypot(fit.errors, both.weights - both.plain_weights)
-        noise = self._bank.space.noise
-        assert noise
         return replace(
             self._answer(finalists, verdict, rivals, errors),
             selection_rates=self._selection_rates(fit),
-            noise=noise.shares,
-            notes=(noise.description,),
         )
 
     @property
@@ -208,7 +134,7 @@ class _NoisyJudge(Judge):
         rows, fits = self._columns.rows, self._fits[:_RESAMPLED_CANDIDATES]
         weights = np.random.default_rng(0).multinomial(rows, np.ones(rows) / rows, _RESAMPLES)
         scores = [
-            self._columns.resampled(each.terms, weights.astype(float)) + _price(each.terms)
+            self._columns.resampled(each.terms, weights.astype(float)) + penalty(each.terms)
             for each in fits
         ]
         counts = Counter(dict.fromkeys(chosen.terms, 0))

@@ -13,6 +13,7 @@ from .criterion import EXACT
 from .finalist import Finalist, Fitter
 
 _FINALISTS_PER_SIZE = 4
+FRONT_GAIN = 0.9  # a longer equation joins the front below this share of the last one's nmse
 # An equation explains the data if it leaves a tenth of the left side, or no more than noise.
 _EXPLAINED, _HOPELESS = 0.1, 0.7
 _KNEE = 10  # a law's last term gains this many times more than a further one
@@ -77,7 +78,7 @@ class Judge:
         for _, finalist in sorted(by_size.items()):
             entry = self._fitter.entry(finalist)
             improves = not front or (
-                front[-1].nmse > EXACT**2 and entry.nmse < 0.9 * front[-1].nmse
+                front[-1].nmse > EXACT**2 and entry.nmse < FRONT_GAIN * front[-1].nmse
             )
             if improves or finalist is finalists[0]:
                 front.append(entry)

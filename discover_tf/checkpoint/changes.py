@@ -5,7 +5,7 @@ import dataclasses
 from ..config import DiscoverConfig
 from ..errors import DiscoverError
 
-# These say when to stop and where to compute, and leave every iteration as it was.
+# These say when to stop and where to compute, so they may change even on a finished run.
 _NEUTRAL = {
     "n_iterations",
     "max_seconds",

@@ -1,5 +1,6 @@
 """One checkpoint: JSON and arrays in an uncompressed .npz, whose checksums reveal damage."""
 
+import io
 import json
 import zipfile
 from pathlib import Path
@@ -34,7 +35,11 @@ def write(path: Path, state: State) -> None:
 
 def read(path: Path) -> State:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        file = io.BytesIO(path.read_bytes())
+    except OSError as error:  # which may pass, and says nothing of the file itself
+        raise DiscoverError(f"cannot read {path}: {error.strerror}") from None
+    try:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             # So that reading takes no more memory than the file's size.
             members = zipfile.ZipFile(file).infolist()
             if any(each.compress_type != zipfile.ZIP_STORED for each in members):

@@ -41,11 +41,12 @@ class Checkpoints:
                 raise DiscoverError(f"another job is using {self.folder}") from None
             except (OSError, NotImplementedError) as error:
                 raise DiscoverError(f"cannot keep checkpoints in {self.folder}: {error}") from None
-            for leftover in self.folder.glob(UNFINISHED):
-                leftover.unlink()
+            for name in ("checkpoint-*", "result.json"):
+                for leftover in self.folder.glob(UNFINISHED.format(name=name, tag="*")):
+                    leftover.unlink()
         source = self.source
         is_own = source and self.folder and source.resolve() == self.folder.resolve()
-        if source and not is_own and not _files(source, 1):
+        if source and not is_own and not _files(source, "*"):
             self.__exit__()
             raise DiscoverError(f"{source} is not a folder with checkpoints")
         return self
@@ -126,7 +127,7 @@ class Saver:
         self._due = now + max(gap, _GAP_PER_WRITE * (now - began))
 
 
-def _files(folder: Path | None, number: int) -> list[Path]:
+def _files(folder: Path | None, number: int | str) -> list[Path]:
     """The newest first."""
     return sorted(folder.glob(f"checkpoint-{number}-*.npz"), reverse=True) if folder else []
 
@@ -169,21 +170,25 @@ def _restore(search: Search, path: Path, state: file.State, data_hash: str) -> N
         logger.warning("%s was written with %s, so later draws may differ", path, state["versions"])
 
 
+def outline(result: Result) -> list[tuple[object, ...]]:
+    """Equal for two results of one run at one stage."""
+    return [
+        (each.provenance.get("data_sha256"), each.config, each.stop_reason, len(each.history))
+        for each in (result, *result.others)
+    ]
+
+
 def _make_way(path: Path, result: Result) -> bool:
     """Whether `result` is new. If it is, the file at `path` is renamed unless it was unfinished."""
-
-    def outline(whole: Result) -> list[tuple[object, ...]]:
-        return [
-            (each.provenance.get("data_sha256"), each.config, each.stop_reason, len(each.history))
-            for each in (whole, *whole.others)
-        ]
-
     try:
         earlier = Result.load(path)
     except DiscoverError:
         pass
     else:
-        if any(each.stop_reason in UNFINISHED_REASONS for each in (earlier, *earlier.others)):
+        was_checked = any(len(each.history) for each in (result, *result.others))  # on resuming
+        if was_checked and any(
+            each.stop_reason in UNFINISHED_REASONS for each in (earlier, *earlier.others)
+        ):
             return True
         if outline(earlier) == outline(result):
             logger.warning("the run in %s was already finished; nothing is rewritten", path.parent)

@@ -206,7 +206,10 @@ class DiscoverConfig(Settings):
     required_terms: tuple[str, ...] = setting((), "Terms that the answer must have, as `u*u_x`.")
     forbidden_terms: tuple[str, ...] = setting((), "Terms that it must not have.")
     max_terms: int = setting(
-        10, "Most terms in the answer. If all are required, there is no search.", least=1, most=20
+        10,
+        "Most terms in the answer. If all are required, a grid needs no search.",
+        least=1,
+        most=20,
     )
 
     # Scoring

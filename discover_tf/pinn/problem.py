@@ -110,14 +110,18 @@ class PointProblem(Problem):
         return float(np.sqrt(np.nanmean(self.space.runs[0].target ** 2)))
 
 
-def point_problems(data: Data, config: DiscoverConfig) -> Iterator[PointProblem]:
-    """A problem per left side, on a network that is not yet trained."""
+def setups(data: Data, config: DiscoverConfig) -> Iterator[Setup]:
+    """One per left side. Making them checks the config, and needs no TensorFlow."""
     if isinstance(data, list | tuple) and len(data) == 1:
         data = data[0]
     if not isinstance(data, PDEDataset):
         raise DiscoverError("the PINN mode takes one grid or one set of scattered points")
-    for lhs in data.left_sides:
-        setup = Setup(data, lhs, config)
+    return (Setup(data, lhs, config) for lhs in data.left_sides)
+
+
+def point_problems(data: Data, config: DiscoverConfig) -> Iterator[PointProblem]:
+    """A problem per left side, on a network that is not yet trained."""
+    for setup in setups(data, config):
         yield setup.problem(setup.net.network.initial_weights(setup.rng("weights")))
 
 

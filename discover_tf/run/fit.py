@@ -1,7 +1,6 @@
 """`discover-tf fit`"""
 
 import argparse
-import filecmp
 import json
 import sys
 from pathlib import Path
@@ -63,7 +62,7 @@ def add_arguments(fit: argparse.ArgumentParser) -> None:
     fit.add_argument("--quiet", action="store_true", help="show no progress")
 
 
-def _assignment(text: str) -> tuple[str, Any]:
+def assignment(text: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise DiscoverError(f"--set takes FIELD=VALUE, not {text!r}")
@@ -76,7 +75,7 @@ def _assignment(text: str) -> tuple[str, Any]:
 
 
 def _fields(args: argparse.Namespace) -> dict[str, Any]:
-    fields = dict(map(_assignment, args.set))
+    fields = dict(map(assignment, args.set))
     for name, terms in (("required_terms", args.require), ("forbidden_terms", args.forbid)):
         fields |= {name: terms.split(",")} if terms else {}
     return fields
@@ -105,8 +104,10 @@ def _from_preset(args: argparse.Namespace) -> tuple["kd.Model", Any]:
     if not args.data:
         raise DiscoverError("DATA is required without --config (see discover-tf fit --help)")
     data, fields = _data(args.data, args), _fields(args)
-    if args.preset not in (None, "auto"):
-        preset = f"paper-{args.data[0]}" if args.preset == "paper" else args.preset
+    from ..config.presets import canonical_name
+
+    if (preset := canonical_name(args.preset or "auto")) != "auto":
+        preset = f"paper-{args.data[0]}" if preset == "paper" else preset
         fields = {"config": kd.DiscoverConfig.preset(preset, **fields)}
     options = "generations", "seed", "device", "checkpoint_dir", "checkpoint_every", "log_dir"
     arguments: dict[str, Any] = fields | _given(args, *options) | {"verbose": not args.quiet}
@@ -115,8 +116,15 @@ def _from_preset(args: argparse.Namespace) -> tuple["kd.Model", Any]:
 
 def _is_superseded(args: argparse.Namespace) -> bool:
     """Whether the file to save is a copy of the result that the checkpoint folder holds."""
-    kept = args.checkpoint_dir and args.checkpoint_dir / "result.json"
-    return bool(kept and kept.is_file() and filecmp.cmp(kept, args.save, shallow=False))
+    if not args.checkpoint_dir:
+        return False
+    from ..checkpoint.folder import outline
+
+    try:
+        kept, saved = map(kd.Result.load, (args.checkpoint_dir / "result.json", args.save))
+    except DiscoverError:
+        return False
+    return outline(kept) == outline(saved)
 
 
 def _fit(args: argparse.Namespace) -> None:

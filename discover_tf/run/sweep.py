@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ..errors import DiscoverError
-from .fit import _assignment
+from .fit import assignment
 
 _SOME_RUNS_LACKING = 1
 
@@ -53,7 +53,7 @@ def _sweep(args: argparse.Namespace) -> int:
         "shard": None if args.shard is None else _shard(args.shard),
         "scheduler": args.scheduler,
         "cluster": args.cluster,
-        "cluster_options": dict(map(_assignment, args.cluster_option)) or None,
+        "cluster_options": dict(map(assignment, args.cluster_option)) or None,
     }
     if (args.check or args.merge) and any(value is not None for value in where.values()):
         raise DiscoverError("--check and --merge run nothing, so leave out where to run")

@@ -9,6 +9,7 @@ from scipy.special import entr
 from ..program import MAX_PROGRAM_LENGTH
 from ..task.pde.default_terms import places_in
 from ..train import Draws, Search
+from ..train_stats import searching
 from .leaders import sums
 
 COLUMNS = (
@@ -17,7 +18,6 @@ COLUMNS = (
     *("invalid_avg_full", "invalid_avg_sub", "baseline", "time"),
 )
 MOST_REMEMBERED = 1_000_000  # programs; one that first comes later is novel every time
-_NOT_SEARCHING = ("import", "compilation", "conclusion")
 
 
 class Iterations:
@@ -37,7 +37,7 @@ class Iterations:
             "r_max": top_reward,
             "ewma": math.nan if ewma is None else ewma,
             "baseline": record.baseline,
-            "time": sum(seconds[phase] for phase in seconds if phase not in _NOT_SEARCHING),
+            "time": searching(seconds),
         }
         everything = np.ones_like(elite)
         for part, rows, averaged in (

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from ..answer import entry
 from ..atomic import replacing
 from ..errors import DiscoverError
 from ..functions import complexity
 from ..program import Batch
-from ..result import Entry, Result
+from ..result import Result
 from ..task.problem import Problem
 from ..task.task import Task
 from ..train import Draws, Search
@@ -98,8 +99,7 @@ class CSVRecorder:
         task, rows = self._task, {}
         fits = task.explain(Batch.of([each.codes for each in leaders])) if leaders else []
         for leader, fit in zip(leaders, fits, strict=True):
-            entry = Entry(task.equation(fit), fit.program, fit.reward, fit.nmse, fit.size)
-            found = Found.of(entry, self._options.threshold)
+            found = Found.of(entry(task, fit), self._options.threshold)
             counts, texts = (leader.on_policy, leader.off_policy), (found.str_expression, found)
             rows[leader.codes] = (found.r_ridge, *counts, *texts, *found.evaluate.values())
         return rows

@@ -8,16 +8,10 @@ from ..memory import Candidate
 from ..monomial import Monomial, expand, from_lists
 from ..result import Result
 from ..train import Draws, Search
+from ..train_stats import searching
 from .recovery import coefficient_error
 
 Moment = tuple[int, float]  # an iteration, and the seconds spent by its end
-
-_NOT_SEARCHING = ("import", "compilation", "checkpoints")
-
-
-def search_seconds(phases: dict[str, float]) -> float:
-    """Without what only a worker's first run pays."""
-    return sum(seconds for phase, seconds in phases.items() if phase not in _NOT_SEARCHING)
 
 
 class Arrival:
@@ -29,7 +23,7 @@ class Arrival:
         self._proposed: dict[frozenset[Monomial], Moment] = {}
 
     def record(self, search: Search, draws: Draws) -> None:
-        now = len(search.history), search_seconds(search.stopwatch.seconds)
+        now = len(search.history), searching(search.stopwatch.seconds)
         winner = search.hall_of_fame.winner()
         if winner and not (self._winners and self._winners[-1][1] == winner):
             self._winners.append((now, winner))
@@ -39,7 +33,7 @@ class Arrival:
 
     def finish(self, search: Search, result: Result) -> None:
         answer = result.best.equation
-        moments = [(len(search.history), search_seconds(result.seconds))]
+        moments = [(len(search.history), searching(result.seconds))]
         for moment, winner in reversed(self._winners):
             leader = entries(search.task, [winner])
             if not leader or coefficient_error(leader[0].equation.terms, answer.terms) is None:

@@ -11,10 +11,11 @@ from ..config.schema import Settings
 from ..errors import DiscoverError, unknown
 from ..library import Variables
 from ..model import Model
+from ..pinn.problem import setups
 from ..provenance import data_hash
 from ..readers import load
 from ..task.pde.download import registry
-from ..task.problem import runs_of
+from ..task.problem import needs_network, runs_of
 from ..task.regression.dataset import TabularDataset
 from ..task.settings import settle_grid, settle_table
 from ..task.task import Data
@@ -118,7 +119,9 @@ def _config(fields: Fields, entry: DataSpec, data: Data) -> DiscoverConfig:
 
 def _check(config: DiscoverConfig, data: Data, subject: Subject) -> None:
     """What a fit would refuse, as far as that needs neither TensorFlow nor a node's devices."""
-    if isinstance(data, TabularDataset):
+    if needs_network(data, config):
+        list(setups(data, config))
+    elif isinstance(data, TabularDataset):
         settle_table(config, data, with_library=True)
     else:
         runs = runs_of(data)

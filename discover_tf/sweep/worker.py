@@ -23,7 +23,8 @@ from ..result import Result
 from ..task.problem import Problem, Reuse
 from ..task.task import Data
 from ..train import Recorder
-from .arrival import Arrival, search_seconds
+from ..train_stats import searching
+from .arrival import Arrival
 from .folder import Folder, Record
 from .plan import load_data
 
@@ -121,7 +122,7 @@ def _outcome(result: Result, arrival: Arrival) -> Record:
         "nmse": result.nmse,
         "iterations": len(result.history),
         "stop_reason": result.stop_reason,
-        "seconds": search_seconds(result.seconds),
+        "seconds": searching(result.seconds),
         "arrival": arrival.moment,
         "config": dataclasses.asdict(result.config),
     }
@@ -140,7 +141,7 @@ def serve() -> None:
             signals.stop.set()  # also if the parent was killed
 
         threading.Thread(target=listen, daemon=True).start()
-        worker = Worker(signals.stop)
+        worker, status = Worker(signals.stop), 0
         try:
             while not signals.stop.is_set():
                 with suppress(queue.Empty):
@@ -149,5 +150,7 @@ def serve() -> None:
                         os.write(answers, b"\n")
         except Exception as error:  # such as a disk too full for the error's record
             print(f"discover-tf: {error}", file=sys.stderr, flush=True)
-            os._exit(1)
-        os._exit(0)  # an ordinary exit would trip over the thread that reads
+            status = 1
+        if runtime := sys.modules.get("discover_tf.tf_runtime"):
+            runtime.xla_cache.close()
+        os._exit(status)  # an ordinary exit would trip over the thread that reads

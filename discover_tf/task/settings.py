@@ -11,6 +11,7 @@ from ..functions import DERIVATIVE_ORDERS, Op, derivative_name
 from ..library import Variables
 from ..program import MAX_PROGRAM_LENGTH
 from .pde.dataset import PDEDataset
+from .pde.spaces import can_smooth
 from .regression.dataset import TabularDataset
 
 _TABLE_OPERATORS = ["add", "sub", "mul", "div"]
@@ -24,6 +25,8 @@ def settle_grid(
 ) -> DiscoverConfig:
     published_name = runs[0].published_as if len(runs) == 1 else None
     config = _with_selection(_fill(config, presets.numerics(config.reference, published_name)))
+    if config.noise and not can_smooth(config):
+        raise DiscoverError("noise needs weak_form=True and stencils='sixth-order'")
     return _with_library(config, runs, lhs) if with_library else config
 
 

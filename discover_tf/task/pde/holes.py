@@ -40,6 +40,7 @@ def leave_out_near_holes(
     if np.count_nonzero(~left_out) < _FEWEST_POINTS:
         raise DiscoverError(
             f"with {holes.mean():.0%} of the values missing, fewer than {_FEWEST_POINTS} points "
-            "have all the neighbours that a derivative needs"
+            "have all the neighbours that a derivative needs; give the noise's level with noise=, "
+            "which fills small holes, or use the PINN mode with pinn={}"
         )
     inputs[-1, left_out] = np.nan

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
-from scipy.linalg import block_diag
 
 from ...equation import Equation
 from ...execute.linear import Floats
@@ -66,8 +65,12 @@ class NoiseModel:
         return (
             f"Noise is {'taken' if self._space.config.noise else 'estimated'} to be {shares}. The "
             f"data was smoothed to {splines} splines, and fitted over "
-            f"{size(run.grid.windows.layout[:, 2])} windows with allowance for the noise."
+            f"{size(run.grid.windows.layout[:, 2])} windows"
         )
+
+    @property
+    def left_side(self) -> tuple[str, str, int]:
+        return self._smoothings[0].dataset.parse_left_side(self._lhs)
 
     def coarsening(self, axis: str) -> float:
         """The smoothed grid's step over that of the measurements."""
@@ -91,22 +94,21 @@ class NoiseModel:
             bias = quadratic.mean(axis=0)
             return Columns(plain - bias, linear / _DRAWS**0.5, (quadratic - bias) / _DRAWS**0.5)
 
-    def covariance(self, equation: Equation) -> Floats:
-        """(rows, rows): that of the equation's residual, to first order in the noise."""
-        return np.asarray(
-            block_diag(*(self._of_run(equation, at) for at in range(len(self._smoothings))))
-        )
+    def covariances(self, equation: Equation) -> list[Floats]:
+        """For each run, that of the equation's residual over its rows, to first order."""
+        return [self._of_run(equation, at) for at in range(len(self._smoothings))]
 
     @cached_property
     def _shaken(self) -> list[list[TermSpace]]:
         space, rng = self._space, np.random.default_rng(0)
+        config = space.config.replace(memory_budget_mb=space.config.memory_budget_mb / _DRAWS / 2)
 
         def shaken(noise: list[Floats], sign: float) -> TermSpace:
             runs = [
                 run._replace(grid=run.grid._replace(inputs=run.grid.inputs + sign * inputs))
                 for run, inputs in zip(space.runs, noise, strict=True)
             ]
-            return TermSpace(runs, space.variables, space.config)
+            return TermSpace(runs, space.variables, config)
 
         draws = (
             [self._prepare(s.draw(rng)).grid.inputs for s in self._smoothings]
@@ -142,7 +144,7 @@ class NoiseModel:
         self, equation: Equation, run: Run, index: int
     ) -> list[tuple[str, list[int], Floats]]:
         """The residual's derivative at each point, by each derivative of a field that it holds."""
-        field, _, order = self._smoothings[index].dataset.parse_left_side(self._lhs)
+        field, _, order = self.left_side
         used = ~np.isnan(run.target)
         slopes = [(field, [0] * (len(run.axes) - 1) + [order], used * 1.0)]
         symbols = equation.symbols()

@@ -14,6 +14,7 @@ from types import MappingProxyType
 import numpy as np
 import scipy
 
+from ...errors import DiscoverError
 from ...execute.linear import Floats
 from .dataset import PDEDataset
 from .noise import field_spread, some_lines
@@ -43,6 +44,8 @@ class Smoothing:
         self._bases = [cache(partial(Basis, points)) for points in self.coords.values()]
         fields = {name: _nearest_filled(values) for name, values in measured.fields.items()}
         holes = {name: np.isnan(values) for name, values in measured.fields.items()}
+        for name in (name for name, missing in holes.items() if missing.all()):
+            raise DiscoverError(f"field {name!r} has no values")
         self.n_missing = int(np.any(list(holes.values()), axis=0).sum())
         self.ranks: dict[str, int] = {}  # splines that the signal needs, along each axis
         self.counts: list[int | None] = [None] * len(self.coords)  # and those that are fitted
@@ -61,6 +64,8 @@ class Smoothing:
         self.noise = {name: noise[name] / math.sqrt(1 - holes[name].mean()) for name in fields}
         smooth = {name: _each(self._to_grid, self._analysed(fields[name])) for name in fields}
         for name, missing in holes.items():
+            if not noise[name]:  # a constant, to which the splines would add rounding errors
+                smooth[name].fill(fields[name].flat[0])
             smooth[name][self._unsupported(missing, smooth[name].shape)] = np.nan
         self.dataset = replace(
             measured,
@@ -88,6 +93,9 @@ class Smoothing:
 
     def _choose(self, axis: int, noisy: Sequence[tuple[Floats, float]]) -> None:
         """The rank is the count with the least estimated error (Mallows' Cp)."""
+        if not noisy:
+            self.ranks[list(self.coords)[axis]] = FEWEST
+            return
         lines = np.hstack(
             [some_lines(self._analysed(f, axis), axis, _SCANNED_POINTS) / size for f, size in noisy]
         )

@@ -8,17 +8,15 @@ from types import MappingProxyType
 import numpy as np
 
 from ...config import DiscoverConfig
-from ...errors import DiscoverError
 from .dataset import PDEDataset
 from .grid import Run, prepare, used_axis
-from .noise import noise_share
+from .noise import FAINTEST, noise_share
 from .noise_model import NoiseModel
 from .smoothing import Smoothing
 from .terms import TermSpace
 from .weak_form import windows_for_noise
 
 _SEARCH_POINTS, _FEWEST_SLICES = 30_000, 12
-_FAINTEST_NOISE = 3e-4  # of a field's spread; the usual windows average out anything less
 _FLOOR_MARGIN = 2.0  # for the noise on the right side
 
 
@@ -67,16 +65,17 @@ class Spaces:
         return run._replace(grid=run.grid._replace(windows=windows))
 
 
+def can_smooth(config: DiscoverConfig) -> bool:
+    return bool(config.weak_form) and config.stencils == "sixth-order"
+
+
 def _thinned(space: TermSpace) -> TermSpace:
     return space.thinned(_SEARCH_POINTS, _FEWEST_SLICES, weak_form=True)
 
 
 def _smoothings(datasets: Sequence[PDEDataset], config: DiscoverConfig) -> list[Smoothing]:
     """One for each run, or none if the data is to be taken as it is."""
-    can_smooth = config.weak_form and config.stencils == "sixth-order"
-    if config.noise and not can_smooth:
-        raise DiscoverError("noise needs weak_form=True and stencils='sixth-order'")
-    if config.noise == 0 or not can_smooth:
+    if config.noise == 0 or not can_smooth(config):
         return []
     cropped = [_cropped(dataset, config) for dataset in datasets]
     shares = [
@@ -86,7 +85,7 @@ def _smoothings(datasets: Sequence[PDEDataset], config: DiscoverConfig) -> list[
         }
         for dataset in cropped
     ]
-    if not config.noise and max(max(each.values()) for each in shares) < _FAINTEST_NOISE:
+    if not config.noise and max(max(each.values()) for each in shares) <= FAINTEST:
         return []
     return list(map(Smoothing, cropped, shares))
 
