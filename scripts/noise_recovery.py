@@ -7,8 +7,10 @@ width and threshold with the most successes, which only someone who knows the an
 import argparse
 import itertools
 import statistics
+import timeit
 import warnings
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import cases
@@ -101,26 +103,44 @@ def our_cells(draws: list[kd.PDEDataset], truth: dict, totals: Counter) -> list[
     ]
 
 
+def recovery(chosen: list[cases.Case], n_draws: int) -> None:
+    totals: Counter = Counter()
+    ours = "Found", "Error", "Right and settled", "Wrong and settled", "Intervals that cover"
+    header("Data", "Noise", *ours, "PySINDy found", "Its error")
+    for name, data, truths in chosen:
+        for level in LEVELS[name]:
+            draws = [kd.add_noise(data, level, seed) for seed in range(n_draws)]
+            cells = our_cells(draws, truths["u_t"], totals) + sindy_cells(draws, truths["u_t"])
+            row(name, f"{level:.0%}", *cells)
+    print(f"\nWrong and settled: {totals['settled', False]} of {totals['runs']} runs.")
+    print(f"Intervals that cover: {totals['covered']} of {totals['intervals']}.")
+
+
+def timing(chosen: list[cases.Case]) -> None:
+    def seconds(data: kd.PDEDataset) -> float:
+        fit = partial(kd.Model(verbose=False).fit, data)
+        return statistics.median(timeit.repeat(fit, "import gc; gc.enable()", repeat=3, number=1))
+
+    header("Data", "Clean, s", "1% noise, s", "50% noise, s", "Worse ratio")
+    for name, data, _ in chosen:
+        clean, *noisy = (seconds(kd.add_noise(data, level)) for level in (0, 0.01, 0.5))
+        row(name, clean, *noisy, max(noisy) / clean)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, help="one with kuramoto_sivashinsky")
     parser.add_argument("--cases", nargs="+", choices=LEVELS, default=list(LEVELS))
     parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--time", action="store_true", help="instead, time clean and noisy fits")
     args = parser.parse_args()
     own = {case.name: case for case in (cases.heat(), *cases.in_folder(args.folder))}
-    totals: Counter = Counter()
-    ours = "Found", "Error", "Right and settled", "Wrong and settled", "Intervals that cover"
-    header("Data", "Noise", *ours, "PySINDy found", "Its error")
-    for name in args.cases:
-        if name not in own and name not in kd.list_datasets():
-            continue
-        _, data, truths = own.get(name) or cases.published(name)
-        for level in LEVELS[name]:
-            draws = [kd.add_noise(data, level, seed) for seed in range(args.draws)]
-            cells = our_cells(draws, truths["u_t"], totals) + sindy_cells(draws, truths["u_t"])
-            row(name, f"{level:.0%}", *cells)
-    print(f"\nWrong and settled: {totals['settled', False]} of {totals['runs']} runs.")
-    print(f"Intervals that cover: {totals['covered']} of {totals['intervals']}.")
+    names = [name for name in args.cases if name in own or name in kd.list_datasets()]
+    chosen = [own.get(name) or cases.published(name) for name in names]
+    if args.time:
+        timing(chosen)
+    else:
+        recovery(chosen, args.draws)
 
 
 if __name__ == "__main__":

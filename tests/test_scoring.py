@@ -1,11 +1,14 @@
 import dataclasses
 
 import naive
+import numba
 import numpy as np
 import pytest
 from conftest import heat, make_task, published, random_program
 
 import discover_tf as kd
+from discover_tf.execute.pointwise import apply_to_all
+from discover_tf.functions import Op
 from discover_tf.program import Batch
 
 POINTS = kd.DiscoverConfig(weak_form=False)
@@ -196,3 +199,14 @@ def test_a_known_term_is_not_evaluated_again(weak_form, monkeypatch):
 def test_no_programs_give_an_empty_frame():
     columns = ["valid", "reason", "reward", "nmse", "terms", "coefficients"]
     assert list(kd.score(heat(), []).columns) == columns
+
+
+@pytest.mark.parametrize("name", ["exp", "sin", "cos"])
+def test_vectorised_functions_match_libm(name):
+    rng, op = np.random.default_rng(0), Op[name.upper()].value
+    edges = [0, 5e-324, 700, 709.7, 710, 745, 746, 1e13, 1e22, 1e308, np.inf, np.nan]
+    sizes = np.concatenate([10 ** rng.uniform(-9, 15, 20000), np.arange(999) * np.pi / 2, edges])
+    a, out = np.append(sizes, -sizes), np.empty(2 * len(sizes))
+    numba.njit(lambda a, out: apply_to_all(op, 0, a, a, out))(a, out)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(out, getattr(np, name)(a), rtol=5e-16, atol=0)

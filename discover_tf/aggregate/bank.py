@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -111,12 +112,11 @@ class Bank:
         found = best_subsets(columns @ columns.T, prices, pools, n_required, self.most_terms)
         residuals = np.array(list(found.values()))
         floored = np.maximum(residuals, self.space.noise_floor**2)
-        scores = badness(floored, np.array([prices[list(subset)].sum() for subset in found]))
-        subsets = list(found)
-        return [
-            Proposal(scores[at], tuple(terms[i] for i in subsets[at]), residuals[at] ** 0.5)
-            for at in np.argsort(scores, kind="stable")
-        ]
+        price_of, term_at, subsets = prices.tolist().__getitem__, terms.__getitem__, list(found)
+        scores = badness(floored, np.array([sum(map(price_of, subset)) for subset in subsets]))
+        figures = list(zip(scores.tolist(), subsets, np.sqrt(residuals).tolist(), strict=True))
+        figures.sort(key=itemgetter(0))
+        return [Proposal(score, tuple(map(term_at, at)), left) for score, at, left in figures]
 
     def propose_from(self, pools: Iterable[Iterable[Monomial]]) -> list[Proposal]:
         """Like `propose`, but each sum keeps to one pool."""

@@ -5,12 +5,10 @@ The functions of single numbers are compiled for the GPU too.
 
 import math
 import sys
-from typing import Any
-
-from numba import types
-from numba.extending import intrinsic, overload
 
 from ..functions import GUARD_FLOOR, Op
+from .elementary import exponentials, waves
+from .fused import fma, rounded_product
 from .jit import helper, plain
 from .linear import Floats
 
@@ -21,34 +19,6 @@ _KD_POWER_LIMIT = 1e6
 _KD_EXP_LIMIT = 50.0
 _PROTECTED_FLOOR, _PROTECTED_EXP_LIMIT, _PROTECTED_POWER_LIMIT = 1e-3, 100.0, 1e6
 _SMALLEST, _LARGEST = sys.float_info.min, sys.float_info.max
-
-
-def _fma(a: float, b: float, c: float) -> float:
-    """a * b + c, which compiled code rounds only once."""
-    return a * b + c
-
-
-@intrinsic
-def _llvm_fma(_typing: Any, _a: Any, _b: Any, _c: Any) -> Any:
-    signature = types.float64(types.float64, types.float64, types.float64)
-    return signature, lambda _context, builder, _signature, arguments: builder.fma(*arguments)
-
-
-@overload(_fma)
-def _compiled_fma(a, b, c):  # type: ignore[no-untyped-def]  # numba compares the signatures
-    return lambda a, b, c: _llvm_fma(a, b, c)
-
-
-@helper(forceinline=True)
-def fma(a: float, b: float, c: float) -> float:
-    """`_fma`, compiled even where its caller is not, as under the CUDA simulator."""
-    return _fma(a, b, c)
-
-
-@helper(forceinline=True)
-def rounded_product(a: float, b: float) -> float:
-    """a * b in a form that a GPU's compiler cannot fuse with the sum that it goes into."""
-    return fma(a, b, 0.0)
 
 
 @helper(forceinline=True)
@@ -222,5 +192,9 @@ def apply_to_all(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> Non
         _loop_by_op(op, plain(_STRICT), a, b, out)
     elif guards == _PROTECTED:
         _loop(op, plain(_PROTECTED), a, b, out)
+    elif op == Op.EXP:
+        exponentials(a, out)
+    elif op == Op.SIN or op == Op.COS:
+        waves(op == Op.COS, a, out)
     else:
         _loop_by_op(op, plain(_NONE), a, b, out)

@@ -13,10 +13,11 @@ from numba import cuda
 
 from ...functions import Op
 from ..forest import ARGUMENT, LEFT, OP, RIGHT, Ints
+from ..fused import fma, rounded_product
 from ..jit import plain
 from ..linear import Floats, Stencils
 from ..plan import COLUMN, COPY, DESTINATION, PRODUCT
-from ..pointwise import apply, chain, fma, rounded_product, slope
+from ..pointwise import apply, chain, slope
 from ..tape import CHAIN, SLOPE
 from .runtime import THREADS, gpu_kernel, inlined, unsigned
 from .schedule import EXACT_PRODUCT, PACK, REGISTERS

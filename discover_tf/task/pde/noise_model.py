@@ -126,10 +126,18 @@ class NoiseModel:
             smoothing.modes(axis.name, int(richness * (count + 4)))
             for axis, count in zip(run.axes, counts, strict=True)
         ]
-        jacobians: dict[str, Floats] = {}
-        for field, orders, slope in self._slopes(equation, run, index):
+        # Terms with one field and order in time share the last sum, which is the largest.
+        in_space: dict[tuple[str, int], Floats] = {}
+        for field, (*orders, in_time), slope in self._slopes(equation, run, index):
             shapes = list(map(self._differentiated, modes, run.axes, orders))
-            jacobians[field] = jacobians.get(field, 0) + _weighed(slope, windows, shapes)
+            in_space[field, in_time] = in_space.get((field, in_time), 0) + _weighed(
+                slope, windows, shapes
+            )
+        jacobians: dict[str, Floats] = {}
+        for (field, in_time), values in in_space.items():
+            shapes = [self._differentiated(modes[-1], run.axes[-1], in_time)]
+            jacobians[field] = jacobians.get(field, 0) + _weighed(values, windows[-1:], shapes)
+        jacobians = {field: _by_row(each) for field, each in jacobians.items()}
         total = sum(smoothing.noise[f] ** 2 * (each @ each.T) for f, each in jacobians.items())
         if run.grid.has_holes:
             # A window that a hole cuts off sees the splines' error there. Calling the hole's rim
@@ -137,7 +145,9 @@ class NoiseModel:
             missing = np.isnan(run.target)
             rim = scipy.ndimage.binary_dilation(missing) & ~missing
             doubt = _RIM_DOUBT * np.nanmean(run.target**2)
-            total += doubt * _weighed(rim.astype(float), windows, [each.T for each in windows])
+            total += doubt * _by_row(
+                _weighed(rim.astype(float), windows, [each.T for each in windows])
+            )
         return np.asarray(total)
 
     def _slopes(
@@ -180,12 +190,14 @@ class NoiseModel:
 
 
 def _weighed(values: Floats, windows: Sequence[Floats], shapes: Sequence[Floats]) -> Floats:
-    """(windows, shapes): the sum over the grid of `values` times a window and a shape.
+    """Each leading axis in turn is summed against a window times a shape, which become the last."""
+    for own_windows, own_shapes in zip(windows, shapes, strict=False):
+        values = np.tensordot(values, own_windows.T[:, :, None] * own_shapes[:, None], (0, 0))
+    return values
 
-    Both are products of one factor per axis, and are numbered with time slowest, as rows are.
-    """
-    for at in (-1, *range(len(windows) - 1)):
-        pairs = windows[at].T[:, :, None] * shapes[at][:, None]
-        values = np.tensordot(values, pairs, (min(at, 0), 0))
-    by_window = values.transpose(*range(0, values.ndim, 2), *range(1, values.ndim, 2))
-    return by_window.reshape(math.prod(map(len, windows)), -1)
+
+def _by_row(weighed: Floats) -> Floats:
+    """(rows, shapes) from a window and a shape for each axis. Rows have time slowest."""
+    order = [-2, *range(0, weighed.ndim - 2, 2)]
+    by_window = np.moveaxis(weighed, order, range(len(order)))
+    return by_window.reshape(math.prod(by_window.shape[: len(order)]), -1)
