@@ -197,7 +197,7 @@ def _weighed(values: Floats, windows: Sequence[Floats], shapes: Sequence[Floats]
 
 
 def _by_row(weighed: Floats) -> Floats:
-    """(rows, shapes) from a window and a shape for each axis. Rows have time slowest."""
-    order = [-2, *range(0, weighed.ndim - 2, 2)]
-    by_window = np.moveaxis(weighed, order, range(len(order)))
-    return by_window.reshape(math.prod(by_window.shape[: len(order)]), -1)
+    """(windows, shapes) from a pair of them for each axis. Both have time slowest, as rows do."""
+    windows = [-2, *range(0, weighed.ndim - 2, 2)]
+    ordered = weighed.transpose(*windows, *(at + 1 for at in windows))
+    return ordered.reshape(math.prod(ordered.shape[: len(windows)]), -1)
