@@ -6,10 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from .aggregate import Aggregator
 from .answer import by_search, entries, without_search
 from .checkpoint import Checkpoints
+from .collector import full_collections_rare
 from .config import DiscoverConfig
 from .cycles import CycledSearch
 from .execute.precompile import precompiling
@@ -43,7 +45,12 @@ def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result
         else make_problems(data, config, reuse=around.reuse)
     )
     kind = "table" if isinstance(data, TabularDataset) else "grid"
-    with around.checkpoints, precompiling(kind) as is_first_run:
+    with (
+        around.checkpoints,
+        full_collections_rare(),
+        threadpool_limits(1, "blas"),  # its idle threads would spin on the cores that score
+        precompiling(kind) as is_first_run,
+    ):
         if is_first_run:  # while the other process compiles
             from . import controller  # noqa: F401
         for problem in problems:

@@ -4,13 +4,13 @@ Left alone, TensorFlow takes the memory of every GPU at its first operation, and
 devices are fixed. So GPUs are hidden from it here, until `gpu_obstacle` asks for one.
 """
 
-import gc
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
+from .collector import collection_paused
 from .xla_cache import XLACache
 
 DEVICE = "/CPU:0"
@@ -30,18 +30,6 @@ def _quiet_native_stderr() -> Iterator[None]:
     finally:
         os.dup2(saved, _STDERR)
         os.close(saved)
-
-
-@contextmanager
-def collection_paused() -> Iterator[None]:
-    """Importing and tracing make a million lasting objects, which the collector would rescan."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @contextmanager
@@ -122,7 +110,6 @@ def read_rows(buffer: tf.Tensor, start: tf.Tensor, count: int) -> tf.Tensor:
 
 __all__ = [
     "DEVICE",
-    "collection_paused",
     "gpu_obstacle",
     "read_rows",
     "start",

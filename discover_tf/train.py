@@ -92,7 +92,8 @@ class Search:
 
         self.task, self.config, self.aggregator = task, config, aggregator
         self.rng = np.random.default_rng(config.seed)
-        self.controller = Controller(task.library, config, self.rng)
+        with self.stopwatch("compilation"):  # the first controller starts XLA
+            self.controller = Controller(task.library, config, self.rng)
         self.baseline = Baseline(config)
         self.queue = PriorityQueue(config.pqt_k, same_program)
         self.hall_of_fame = PriorityQueue(

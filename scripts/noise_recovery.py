@@ -23,13 +23,13 @@ from truth import worst_error
 import discover_tf as kd
 
 LEVELS = {
-    "burgers": (0.01, 0.1, 0.5, 1, 2),
-    "kdv": (0.01, 0.1, 0.5, 1, 2),
-    "kuramoto_sivashinsky": (0.01, 0.1, 0.5, 1, 2),
-    "chafee-infante": (0.01, 0.1, 0.5, 1),
+    "burgers": (0.01, 0.1, 0.5, 1, 2, 4),
+    "kdv": (0.01, 0.1, 0.5, 1, 2, 8),
+    "kuramoto_sivashinsky": (0.01, 0.1, 0.5, 1, 2, 8),
+    "chafee-infante": (0.01, 0.1, 0.5, 1, 2),
     "pde-divide": (0.01, 0.1, 0.5),
-    "pde-compound": (0.01, 0.1, 0.5),
-    "heat": (0.01, 0.1, 1),
+    "pde-compound": (0.01, 0.1, 0.5, 2),
+    "heat": (0.01, 0.1, 1, 4),
 }
 WINDOWS, HALF_WIDTHS = 300, (0.1, 0.2)  # shares of each axis
 THRESHOLDS = np.logspace(-4, 0.5, 19)
@@ -78,7 +78,7 @@ def sindy_cells(draws: list[kd.PDEDataset], truth: dict) -> list[str]:
 
 
 def percent(errors: list[float]) -> str:
-    return f"{100 * statistics.median(errors):.2g}%" if errors else ""
+    return f"{float(f'{100 * statistics.median(errors):.2g}'):g}%" if errors else ""
 
 
 def our_cells(draws: list[kd.PDEDataset], truth: dict, totals: Counter) -> list[object]:

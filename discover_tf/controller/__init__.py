@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..collector import collection_paused
 from ..config import DiscoverConfig
 from ..devices import controller_device
 from ..execute.draws import unpack
@@ -16,7 +17,7 @@ from ..execute.threads import Threads
 from ..library import Library
 from ..prior import JointPrior, make_priors
 from ..program import Batch
-from ..tf_runtime import collection_paused, gpu_obstacle, start, tf, xla_cache
+from ..tf_runtime import gpu_obstacle, start, tf, xla_cache
 from ..tf_state_manager import StateManager
 from .learner import Learner
 from .network import Network

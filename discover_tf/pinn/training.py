@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..collector import collection_paused
 from ..equation import Equation
 from ..execute.linear import Floats
 from ..loss import tabulate
-from ..tf_runtime import collection_paused, start, tf, xla_cache
+from ..tf_runtime import start, tf, xla_cache
 from .descent import Descent, Rules, Shard, State, compiled
 from .network import Weights
 from .points import around
