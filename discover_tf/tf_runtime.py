@@ -57,9 +57,8 @@ def _without_keras() -> Iterator[None]:
         del sys.modules["keras"]
 
 
-xla_cache = XLACache()
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with _quiet_native_stderr(), collection_paused(), _without_keras(), _xla_flags():
+with _quiet_native_stderr(), collection_paused(), _without_keras():
     import ml_dtypes  # noqa: F401  # loads ten times faster before TensorFlow's symbols are there
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.ops import gen_xla_ops
@@ -67,6 +66,8 @@ with _quiet_native_stderr(), collection_paused(), _without_keras(), _xla_flags()
     _GPUS = tf.config.get_visible_devices("GPU")
     with suppress(RuntimeError):  # the user's own code has started TensorFlow
         tf.config.set_visible_devices([], "GPU")
+
+xla_cache = XLACache(tf.__version__)
 
 
 def gpu_obstacle() -> str | None:

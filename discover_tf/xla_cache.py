@@ -17,12 +17,15 @@ from .atomic import replacing
 from .cache_dir import cache_dir
 from .errors import DiscoverError
 
+# Under TensorFlow 2.19 a loaded program gives wrong results, so others are not trusted either.
+_TESTED_VERSIONS = ("2.22.",)
 _MOST_ENTRIES = 100
 _ENTRIES = "*.pb"
 
 
 class XLACache:
-    def __init__(self) -> None:
+    def __init__(self, tensorflow_version: str) -> None:
+        self.is_on = tensorflow_version.startswith(_TESTED_VERSIONS)
         self._shared = cache_dir("NUMBA_CACHE_DIR", "kernels") / f"xla-{_target()}"
         self._own = tempfile.TemporaryDirectory(prefix="discover_tf-")
         with suppress(OSError):
@@ -33,7 +36,8 @@ class XLACache:
     def flags(self) -> str:
         """For TF_XLA_FLAGS."""
         option = "--tf_xla_persistent_cache"
-        return f"{option}_directory='{self._own.name}' {option}_device_types=CPU"
+        flags = f"{option}_directory='{self._own.name}' {option}_device_types=CPU"
+        return flags if self.is_on else ""
 
     def keep(self) -> None:
         """Share what has been compiled, and forget the oldest entries."""

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import discover_tf as kd
+from discover_tf.tf_runtime import xla_cache
 
 FIT = """
 import os, sys, discover_tf as kd
@@ -18,7 +19,8 @@ print(result.history.to_csv(), sum(tiles.run.stats.cache_misses.values()))
 
 def start(code, cache, **variables):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)} | variables
-    return subprocess.Popen([sys.executable, "-c", code], env=environment, stdout=subprocess.PIPE)
+    command = [sys.executable, "-P", "-c", code]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE)
 
 
 def output(job):
@@ -33,7 +35,8 @@ def test_jobs_that_start_together_compile_once_and_later_ones_not_at_all(tmp_pat
     assert len(list(tmp_path.rglob("tiles.run-*.nbc"))) == 1, "precompile has other types"
     programs = set(tmp_path.rglob("*.pb"))
     assert output(start(FIT, tmp_path)) == [first[0], "0"] == [second[0], "0"]
-    assert programs == set(tmp_path.rglob("*.pb")) != set()
+    assert programs == set(tmp_path.rglob("*.pb"))
+    assert bool(programs) == xla_cache.is_on
 
 
 def test_a_home_that_cannot_be_written_is_no_obstacle(tmp_path):
