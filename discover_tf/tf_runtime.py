@@ -34,7 +34,7 @@ def _quiet_native_stderr() -> Iterator[None]:
 
 @contextmanager
 def _xla_flags() -> Iterator[None]:
-    """They are read once, so child processes need not inherit them."""
+    """They are read on import, so child processes need not inherit them."""
     own = os.environ.get("TF_XLA_FLAGS")
     os.environ["TF_XLA_FLAGS"] = f"{xla_cache.flags} {own or ''}"
     try:
@@ -57,8 +57,9 @@ def _without_keras() -> Iterator[None]:
         del sys.modules["keras"]
 
 
+xla_cache = XLACache()
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with _quiet_native_stderr(), collection_paused(), _without_keras():
+with _quiet_native_stderr(), collection_paused(), _without_keras(), _xla_flags():
     import ml_dtypes  # noqa: F401  # loads ten times faster before TensorFlow's symbols are there
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.ops import gen_xla_ops
@@ -66,8 +67,6 @@ with _quiet_native_stderr(), collection_paused(), _without_keras():
     _GPUS = tf.config.get_visible_devices("GPU")
     with suppress(RuntimeError):  # the user's own code has started TensorFlow
         tf.config.set_visible_devices([], "GPU")
-
-xla_cache = XLACache(tf.__version__)
 
 
 def gpu_obstacle() -> str | None:
@@ -90,7 +89,7 @@ def gpu_obstacle() -> str | None:
 @cache
 def start(device: str) -> str:
     """TensorFlow's name for "cpu" or a claimed "cuda". XLA's first use there is kept quiet."""
-    with _quiet_native_stderr(), collection_paused(), _xla_flags(), tf.device(_TF_NAMES[device]):
+    with _quiet_native_stderr(), collection_paused(), tf.device(_TF_NAMES[device]):
         tf.function(lambda x: -x, jit_compile=True, autograph=False)(tf.constant(0.0))
     return _TF_NAMES[device]
 

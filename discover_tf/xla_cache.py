@@ -8,6 +8,7 @@ import hashlib
 import os
 import tempfile
 from contextlib import suppress
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,13 +20,15 @@ from .errors import DiscoverError
 
 # Under TensorFlow 2.19 a loaded program gives wrong results, so others are not trusted either.
 _TESTED_VERSIONS = ("2.22.",)
+_NAMES = ("tensorflow", "tensorflow-cpu")
 _MOST_ENTRIES = 100
 _ENTRIES = "*.pb"
 
 
 class XLACache:
-    def __init__(self, tensorflow_version: str) -> None:
-        self.is_on = tensorflow_version.startswith(_TESTED_VERSIONS)
+    def __init__(self) -> None:
+        versions = [each.version for name in _NAMES for each in distributions(name=name)]
+        self.is_on = bool(versions) and all(v.startswith(_TESTED_VERSIONS) for v in versions)
         self._shared = cache_dir("NUMBA_CACHE_DIR", "kernels") / f"xla-{_target()}"
         self._own = tempfile.TemporaryDirectory(prefix="discover_tf-")
         with suppress(OSError):
