@@ -36,6 +36,9 @@ def _quiet_native_stderr() -> Iterator[None]:
 def _xla_flags() -> Iterator[None]:
     """They are read on import, so child processes need not inherit them."""
     own = os.environ.get("TF_XLA_FLAGS")
+    if not xla_cache.is_on or (own and not own.lstrip().startswith("--")):  # or names a file
+        yield
+        return
     os.environ["TF_XLA_FLAGS"] = f"{xla_cache.flags} {own or ''}"
     try:
         yield

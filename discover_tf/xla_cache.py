@@ -39,8 +39,7 @@ class XLACache:
     def flags(self) -> str:
         """For TF_XLA_FLAGS."""
         option = "--tf_xla_persistent_cache"
-        flags = f"{option}_directory='{self._own.name}' {option}_device_types=CPU"
-        return flags if self.is_on else ""
+        return f"{option}_directory='{self._own.name}' {option}_device_types=CPU"
 
     def keep(self) -> None:
         """Share what has been compiled, and forget the oldest entries."""
