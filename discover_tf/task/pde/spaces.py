@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 
 import numpy as np
@@ -25,7 +25,9 @@ class Spaces:
     FIELDS = ("stencils", "guards", "weak_form", "crop", "noise", "memory_budget_mb", "device")
 
     def __init__(self, datasets: Sequence[PDEDataset], lhs: str, config: DiscoverConfig) -> None:
-        self._lhs, self._variables, self._config = lhs, datasets[0].variables, config
+        self._variables, self._config = datasets[0].variables, config
+        # Not a method, since the noise model keeps it, and a cycle would hold all the arrays.
+        self._prepare = partial(prepare, lhs=lhs, config=config.replace(crop=()))
         self._smoothings = _smoothings(datasets, config)
         if not self._smoothings:
             runs = [prepare(dataset, lhs, config) for dataset in datasets]
@@ -54,9 +56,6 @@ class Spaces:
 
     def _space(self, runs: Sequence[Run]) -> TermSpace:
         return TermSpace(runs, self._variables, self._config)
-
-    def _prepare(self, smoothed: PDEDataset) -> Run:
-        return prepare(smoothed, self._lhs, self._config.replace(crop=()))
 
     def _with_windows_for_noise(self, run: Run, smoothing: Smoothing) -> Run:
         ranks = [smoothing.ranks[axis.name] for axis in run.axes]
