@@ -4,13 +4,13 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - beautifulsoup4>=4.13
   - cftime>=1.6
-  - charset-normalizer>=3.3
   - cryptography
   - dask-core
   - dask-jobqueue
   - distributed
-  - filelock>=3.16
+  - filelock>=3.30
   - h5netcdf>=1.3
   - h5py>=3.11
   - jinja2>=3.1
@@ -18,6 +18,7 @@ dependencies:
   - lazy-loader>=0.4
   - loky>=3.4
   - matplotlib-base>=3.9
+  - msgspec>=0.19
   - numba>=0.61
   - numpy>=1.26
   - openpyxl>=3.1
@@ -25,7 +26,9 @@ dependencies:
   - pip
   - platformdirs>=4
   - psutil
+  - pyarrow
   - pytest>=8
+  - pytest-xdist
   - scipy>=1.13
   - setuptools>=69
   - sympy>=1.13

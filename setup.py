@@ -6,6 +6,7 @@ from setuptools import find_packages, setup
 ROOT = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "discover_tf/__init__.py").read_text())[0]
 NUMBA_CUDA = "numba-cuda[cu12]>=0.30"
+CLUSTER = ["cryptography", "dask", "dask-jobqueue", "distributed"]
 
 setup(
     name="discover_tf",
@@ -21,9 +22,9 @@ setup(
         "discover_tf_data": ["*.toml", "*.npz"],
     },
     install_requires=[
+        "beautifulsoup4>=4.13",  # for UnicodeDammit, which decodes text files
         "cftime>=1.6",
-        "charset-normalizer>=3.3",
-        "filelock>=3.16",
+        "filelock>=3.30",
         "h5netcdf>=1.3",
         "h5py>=3.11",
         "jinja2>=3.1",
@@ -31,6 +32,7 @@ setup(
         "lazy_loader>=0.4",
         "loky>=3.4",
         "matplotlib>=3.9",
+        "msgspec>=0.19",
         "numba>=0.61",
         "numpy>=1.26",
         "openpyxl>=3.1",
@@ -45,10 +47,18 @@ setup(
         "xarray>=2025.8",
     ],
     extras_require={
-        "cluster": ["cryptography", "dask", "dask-jobqueue", "distributed"],
+        "cluster": CLUSTER,
         # TensorFlow's wheels are built for CUDA 12, so numba shares those libraries.
         "gpu": [NUMBA_CUDA, "tensorflow[and-cuda]>=2.19"],
-        "test": ["distributed", "psutil", "pytest>=8", f"{NUMBA_CUDA}; sys_platform == 'linux'"],
+        "parquet": ["pyarrow"],
+        "test": [
+            *CLUSTER,
+            f"{NUMBA_CUDA}; sys_platform == 'linux'",
+            "psutil",
+            "pyarrow",
+            "pytest>=8",
+            "pytest-xdist",
+        ],
         "lint": ["mypy", "ruff"],
     },
     entry_points={"console_scripts": ["discover-tf = discover_tf.run:command"]},

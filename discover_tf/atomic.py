@@ -1,5 +1,6 @@
 """Writing a file so that a crash or a full disk leaves the earlier one whole."""
 
+import itertools
 import os
 import uuid
 from collections.abc import Iterator
@@ -30,3 +31,9 @@ def replacing(path: str | PathLike[str]) -> Iterator[BinaryIO]:
             scratch.unlink(missing_ok=True)
     except OSError as error:
         raise DiscoverError(f"cannot write {path}: {error.strerror}") from None
+
+
+def free_name(path: Path) -> Path:
+    """The first of result-1.json, result-2.json and so on that does not exist."""
+    names = (path.with_stem(f"{path.stem}-{count}") for count in itertools.count(1))
+    return next(name for name in names if not name.exists())

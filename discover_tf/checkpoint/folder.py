@@ -1,17 +1,17 @@
 """A run's folder: its lock, its latest checkpoints and its result."""
 
 import dataclasses
-import itertools
 import logging
 import time
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
-from ..atomic import UNFINISHED
+from ..atomic import UNFINISHED, free_name
 from ..config import DiscoverConfig
 from ..errors import DiscoverError
+from ..locks import Lock
 from ..provenance import versions
 from ..result import Result
 from ..train import UNFINISHED_REASONS, Search
@@ -30,16 +30,16 @@ class Checkpoints:
 
     def __init__(self, folder: Path | None, source: Path | None, every: int | None) -> None:
         self.folder, self.source, self.every = folder, source, every
-        self._lock = folder and FileLock(folder / "lock", timeout=0)
+        self._lock = folder and Lock(folder / "lock")
 
     def __enter__(self) -> Self:
         if self.folder and self._lock:
             try:
                 self.folder.mkdir(parents=True, exist_ok=True)
-                self._lock.acquire()
+                self._lock.acquire_unless_in_use()
             except Timeout:
                 raise DiscoverError(f"another job is using {self.folder}") from None
-            except (OSError, NotImplementedError) as error:
+            except OSError as error:
                 raise DiscoverError(f"cannot keep checkpoints in {self.folder}: {error}") from None
             for name in ("checkpoint-*", "result.json"):
                 for leftover in self.folder.glob(UNFINISHED.format(name=name, tag="*")):
@@ -128,8 +128,9 @@ class Saver:
 
 
 def _files(folder: Path | None, number: int | str) -> list[Path]:
-    """The newest first."""
-    return sorted(folder.glob(f"checkpoint-{number}-*.npz"), reverse=True) if folder else []
+    """The newest first. A copy that the user has renamed is not among them."""
+    pattern = f"checkpoint-{number}-{'[0-9]' * 9}.npz"
+    return sorted(folder.glob(pattern), reverse=True) if folder else []
 
 
 def _newest_whole(paths: list[Path], set_aside: bool) -> tuple[Path, file.State]:
@@ -193,7 +194,6 @@ def _make_way(path: Path, result: Result) -> bool:
         if outline(earlier) == outline(result):
             logger.warning("the run in %s was already finished; nothing is rewritten", path.parent)
             return False
-    names = (path.with_stem(f"result-{count}") for count in itertools.count(1))
-    kept = path.rename(next(name for name in names if not name.exists()))
+    kept = path.rename(free_name(path))
     logger.warning("the earlier result is kept as %s", kept)
     return True

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..atomic import replacing
+from ..derived import DerivedFiles
 from ..errors import DiscoverError
 from ..provenance import data_hash
 from ..task.problem import Problem, runs_of
@@ -66,8 +67,9 @@ class LogFolder:
                 logger.warning("another run's %s.csv is kept; this run logs to %s", stem, folder)
         self.path = folder
         if self.options.document:
-            with replacing(folder / "config.json") as file:
-                file.write(json.dumps(self.options.document, indent=2).encode())
+            # The folder was made for this job, so a config.json from before the ledger is its own.
+            document = json.dumps(self.options.document, indent=2).encode()
+            DerivedFiles(folder, lambda _: True).write({"config.json": document})
         return folder / stem, owner
 
     def _stem(self, problem: Problem) -> str:

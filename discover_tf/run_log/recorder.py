@@ -12,6 +12,7 @@ import numpy as np
 
 from ..answer import entry
 from ..atomic import replacing
+from ..derived import DerivedFiles
 from ..errors import DiscoverError
 from ..functions import complexity
 from ..program import Batch
@@ -53,7 +54,7 @@ class CSVRecorder:
     def record(self, search: Search, draws: Draws) -> None:
         if not self._prefix:
             self._prefix, self._owner = self._claim(self._owner)
-            self._write(_ITERATIONS, COLUMNS, self._iterations.rows)
+            self._rewrite_iterations()
         if search.task is not self._scored_by:  # resuming, or a new network, changes rewards
             _rescore(self._leaders, search.task)
             self._scored_by = search.task
@@ -73,12 +74,17 @@ class CSVRecorder:
         try:
             if not self._prefix:
                 self._prefix, self._owner = self._claim(self._owner)
-            self._write(_ITERATIONS, COLUMNS, self._iterations.rows)
+            self._rewrite_iterations()
             fame = [rows[each.codes] for each in leaders.hall_of_fame()]
-            self._write(HALL_OF_FAME, _PROGRAM_COLUMNS, fame)
+            tables = {HALL_OF_FAME: [_PROGRAM_COLUMNS, *fame]}
             if self._options.pareto_front:
                 front = [(each.complexity, *rows[each.codes]) for each in leaders.front()]
-                self._write(_FRONT, ("complexity", *_PROGRAM_COLUMNS), front)
+                tables[_FRONT] = [("complexity", *_PROGRAM_COLUMNS), *front]
+            # These names were free when the run claimed them, so files from before the ledger are
+            # its own.
+            DerivedFiles(self._prefix.parent, lambda _: True).write(
+                {self._prefix.name + ending: _as_csv(table) for ending, table in tables.items()}
+            )
         except DiscoverError as error:  # the result matters more
             logger.warning("%s; the log is incomplete", error)
 
@@ -104,9 +110,9 @@ class CSVRecorder:
             rows[leader.codes] = (found.r_ridge, *counts, *texts, *found.evaluate.values())
         return rows
 
-    def _write(self, ending: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        with replacing(f"{self._prefix}{ending}") as file:
-            file.write(_as_csv([columns, *rows]))
+    def _rewrite_iterations(self) -> None:
+        with replacing(f"{self._prefix}{_ITERATIONS}") as file:
+            file.write(_as_csv([COLUMNS, *self._iterations.rows]))
 
     def _append(self, row: Sequence[float]) -> None:
         try:

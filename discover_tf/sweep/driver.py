@@ -15,6 +15,7 @@ from ..checkpoint import StopSignals
 from ..errors import DiscoverError, unknown
 from .folder import Folder
 from .local import block, run_locally, share_cpus
+from .outputs import NAMES, derived_files
 from .plan import Plan, Run, make_plan
 from .spec import Spec, SpecSource, read_spec
 from .table import SweepResult
@@ -66,17 +67,23 @@ def run_sweep(
     scheduler: str | None = None,
     cluster: str | None = None,
     cluster_options: Mapping[str, Any] | None = None,
+    force: bool = False,
     verbose: bool = True,
 ) -> SweepResult:
     """Do the runs of `spec` that `folder` lacks, and write the tables and figures there.
 
     `shard=(i, n)` does only part i of n, counted from 1, and leaves writing to `merge_sweep`.
     `scheduler` is a Dask scheduler's address. `cluster`, "slurm" or "pbs", submits `workers` jobs.
+    `force` lets the tables and figures replace files that are not as a sweep wrote them.
     Ctrl-C, SIGTERM and SIGUSR1 take effect once the runs in hand are saved.
     """
     where = _Where(workers, threads, shard, scheduler, cluster, cluster_options)
+    if shard and force:
+        raise DiscoverError("a shard writes no tables, so force applies to the merge")
     given, store = read_spec(spec), _folder(folder)
     plan = make_plan(given)
+    if not shard:
+        derived_files(store, force).check(NAMES)
     store.start(plan)
     if shard:
         plan = plan._replace(runs=list(block(plan.runs, shard[0] - 1, shard[1])))
@@ -100,16 +107,18 @@ def run_sweep(
             jobs = [_job(run, given, plan, store) for run in lacking.values()]
             _dispatch(jobs, report, signals.stop, where, say)
     result = SweepResult.of(plan, store)
-    return result if shard else result.write()
+    return result if shard else result.write(force=force)
 
 
-def merge_sweep(spec: SpecSource, folder: str | PathLike[str]) -> SweepResult:
+def merge_sweep(
+    spec: SpecSource, folder: str | PathLike[str], *, force: bool = False
+) -> SweepResult:
     """Write the tables and figures from the runs of `spec` that `folder` has. It runs nothing."""
     store = _folder(folder)
     store.plan()
     plan = make_plan(read_spec(spec))
     store.start(plan)
-    return SweepResult.of(plan, store).write()
+    return SweepResult.of(plan, store).write(force=force)
 
 
 def _folder(path: str | PathLike[str]) -> Folder:

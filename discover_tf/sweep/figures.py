@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from ..plotter.style import BLUE, GREY, HALF_WIDTH, INK, PALE, WIDTH, annotate, canvas, legend
+from ..plotter.style import BLUE, GREY, HALF_WIDTH, INK, PALE, WIDTH, annotate, canvas
 from .plan import label
 from .summary import setting_columns
 
-_MOST_ROWS, _MOST_PANELS, _MOST_CURVES, _LONGEST_LABEL = 120, 8, 20, 60
+_MOST_ROWS, _MOST_PANELS, _MOST_LANES, _LONGEST_LABEL = 120, 8, 20, 60
+_LANE = 0.8  # of the distance between two
 _PANELS = {
     "rate": "Share recovered",
     "discovery_iteration": "Iteration of discovery",
@@ -57,35 +57,35 @@ def _intervals(summary: pd.DataFrame, varying: list[str]) -> Figure:
 
 
 def _curves(table: pd.DataFrame, varying: list[str]) -> Figure:
-    """For each data set, the share of runs that had arrived at the known equation."""
+    """For each data set, the share of runs that had arrived at the known equation.
+
+    Each setting has a lane of its own, since settings that do equally well would hide each other.
+    """
     judged = table[table.recovered.notna()]
-    subjects = [runs for _, runs in judged.groupby(["data", "lhs"], sort=False)]
-    count = min(len(subjects), _MOST_PANELS) or 1
-    figure, panels = canvas(count, HALF_WIDTH + 2.6 * count, 4.0, sharey=True)
     others = [name for name in varying if name not in ("data", "lhs")]
-    shades = colormaps["tab20"]
-    palette = iter([shades(i) for start in (0, 1) for i in range(start, _MOST_CURVES, 2)])
-    colours: dict[str, Any] = {}
-    is_cut = len(subjects) > count
+    numbers = judged.groupby(others, sort=False, dropna=False).ngroup() if others else 0
+    judged = judged.assign(lane=numbers)
+    subjects = [runs for _, runs in judged.groupby(["data", "lhs"], sort=False)]
+    lanes = [_name(runs.iloc[0], others) for _, runs in judged.groupby("lane")][:_MOST_LANES]
+    count = min(len(subjects), _MOST_PANELS) or 1
+    figure, panels = canvas(count, HALF_WIDTH + 2.6 * count, 1.8 + 0.5 * len(lanes), sharey=True)
     for panel, runs in zip(panels, subjects, strict=False):
         last = runs.iterations.fillna(0).max() or 1
-        for _, group in runs.groupby(others or ["data"], sort=False, dropna=False):
-            name = _name(group.iloc[0], others)
-            if name not in colours and len(colours) == _MOST_CURVES:
-                is_cut = True
-                continue
-            if name not in colours:
-                colours[name] = next(palette) if others else BLUE
-                panels[-1].plot([], [], color=colours[name], label=f" {name}")
-            found = sorted(group.discovery_iteration.dropna())
+        for lane, group in runs[runs.lane < len(lanes)].groupby("lane"):
+            found, floor = sorted(group.discovery_iteration.dropna()), lane + _LANE / 2
             shares = np.append(np.arange(len(found) + 1), len(found)) / len(group)
-            panel.step([0, *found, last], shares, where="post", color=colours[name])
+            steps = [0, *found, last], floor - _LANE * shares
+            panel.fill_between([0, last], floor, floor - _LANE, color=PALE, linewidth=0)
+            panel.fill_between(*steps, floor, step="post", color=BLUE, alpha=0.35, linewidth=0)
+            panel.step(*steps, where="post", color=BLUE, linewidth=1.2)
+            panel.text(last, lane, f" {shares[-1]:.0%}", va="center", fontsize=8.5)
+        panel.set_xlim(0, 1.2 * last)
         annotate(panel, _name(runs.iloc[0], ["data", "lhs"]), "iteration")
     first = panels[0]
-    annotate(first, first.get_title() or "No equation is known", "iteration", "share recovered")
-    first.set_ylim(-0.03, 1.03)
-    if others and colours:
-        legend(panels[-1], loc="upper left", bbox_to_anchor=(1, 1))
-    if is_cut:
-        _note_cut(figure, f"{_MOST_PANELS} data sets and {_MOST_CURVES} settings")
+    title = first.get_title() or "No equation is known"
+    annotate(first, title, "iteration", "share recovered, 0 to 100%")
+    first.set_yticks(range(len(lanes)), lanes, color=INK, parse_math=False)
+    first.set_ylim(max(len(lanes), 1) - 0.5, -0.5)
+    if len(subjects) > count or judged.lane.nunique() > len(lanes):
+        _note_cut(figure, f"{_MOST_PANELS} data sets and {_MOST_LANES} settings")
     return figure

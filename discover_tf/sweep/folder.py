@@ -5,11 +5,12 @@ import json
 import logging
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
+
+import msgspec
 
 from ..atomic import UNFINISHED, replacing
 from ..errors import DiscoverError
-from ..library import Variables
 from .plan import Plan, Run, Subject
 
 logger = logging.getLogger(__name__)
@@ -17,6 +18,36 @@ logger = logging.getLogger(__name__)
 FORMAT, VERSION = "discover_tf.sweep", 1
 
 Record = dict[str, Any]
+
+
+class _Outcome(TypedDict):
+    """What is read back of one left side of a finished run."""
+
+    equation: str | None
+    parts: list[tuple[float, list[str]]]
+    verdict: str
+    reward: float
+    nmse: float
+    iterations: int
+    stop_reason: str
+    seconds: float
+    arrival: tuple[int, float]
+
+
+class _Provenance(TypedDict):
+    versions: dict[str, str]
+
+
+class _Finished(TypedDict):
+    key: str
+    outcomes: dict[str, _Outcome]
+    wall_seconds: float
+    provenance: _Provenance
+
+
+class _Failed(TypedDict):
+    key: str
+    error: str
 
 
 class Folder:
@@ -41,30 +72,33 @@ class Folder:
     def plan(self) -> Plan:
         try:
             saved = json.loads(self.index.read_bytes())
-            if saved["format"] != FORMAT:
-                raise ValueError
+            if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+                raise DiscoverError(
+                    f"{self.index} is not the index of a sweep, and would be replaced; "
+                    "move it, or choose another folder"
+                )
             if saved["version"] > VERSION:
                 raise DiscoverError(
                     f"{self.path} has format {saved['version']}; upgrade discover_tf"
                 )
-            subjects = {
-                name: Subject(each["sha256"], _variables(**each["variables"]), each["known"])
-                for name, each in saved["data"].items()
-            }
-            return Plan(subjects, [Run(**run) for run in saved["runs"]])
+            subjects = {name: tuple(Subject(**each)) for name, each in saved["data"].items()}
+            plan = msgspec.convert((subjects, [tuple(Run(**run)) for run in saved["runs"]]), Plan)
+            if any(run.data not in subjects for run in plan.runs):
+                raise ValueError
+            return plan
         except DiscoverError:
             raise
         except OSError as error:
             raise DiscoverError(f"cannot read {self.index}: {error.strerror}") from None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise DiscoverError(f"{self.index} is damaged; delete it, and run again") from None
+            raise DiscoverError(f"{self.index} is damaged; move it away, and run again") from None
 
     def finished(self, key: str) -> Record | None:
-        return _read(self._file("runs", key), key, "outcomes")
+        return _read(self._file("runs", key), key, _Finished)
 
     def error(self, key: str) -> str | None:
         """Why the latest attempt failed."""
-        record = _read(self._file("failed", key), key, "error")
+        record = _read(self._file("failed", key), key, _Failed)
         return record["error"] if record else None
 
     def keep(self, key: str, record: Record) -> None:
@@ -87,19 +121,16 @@ class Folder:
         return self.path / kind / f"{key}.json"
 
 
-def _variables(fields: list[str], axes: list[str]) -> Variables:
-    return Variables(tuple(fields), tuple(axes))
-
-
 def _write(path: Path, document: Record) -> None:
     with replacing(path) as file:
         file.write(json.dumps(document).encode() + b"\n")
 
 
-def _read(path: Path, key: str, needed: str) -> Record | None:
+def _read(path: Path, key: str, schema: type) -> Record | None:
     try:
         record: Record = json.loads(path.read_bytes())
-        if record["key"] == key and record[needed]:
+        msgspec.convert(record, schema)
+        if record["key"] == key:
             return record
     except FileNotFoundError:
         return None

@@ -55,16 +55,11 @@ def label(data: str, variant: str, point: dict[str, Any]) -> str:
     return ", ".join(filter(None, [data, variant, *(f"{k}={v}" for k, v in point.items())]))
 
 
-def load_data(sources: list[str], reading: dict[str, Any]) -> Data:
-    runs: list[Any] = [load(source, **reading) for source in sources]
-    return runs if len(runs) > 1 else runs[0]
-
-
 def make_plan(spec: Spec) -> Plan:
     plan = Plan({}, [])
     for entry in spec.data:
         with within(entry.name):
-            data = load_data(entry.sources, entry.reading)
+            data = load(entry.sources, **entry.reading)
             subject = plan.subjects[entry.name] = _subject(entry, data)
         # A preset's numerics depend on whether the data is a published set.
         identity = subject.sha256, getattr(data, "published_as", None)

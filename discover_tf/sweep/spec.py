@@ -17,6 +17,7 @@ import numpy as np
 
 from ..errors import DiscoverError, unknown
 from ..readers import load
+from ..readers.source import is_name
 
 MAX_BYTES, MAX_RUNS = 1_000_000, 100_000
 _KEYS = ("data", "seeds", "preset", "config", "variants", "grid")
@@ -121,11 +122,16 @@ def _data(given: Any, base: Path, common: Fields) -> DataSpec:
         raise DiscoverError(f"a data set's name must be text, not {name!r}")
     return DataSpec(
         name,
-        [s if s == Path(s).stem else str((base / Path(s).expanduser()).resolve()) for s in sources],
+        [_located(source, base) for source in sources],
         {option: _value(given[option]) for option in _READING if option in given},
         _texts("equation", given["equation"]) if "equation" in given else None,
         common | _layer(given),
     )
+
+
+def _located(source: str, base: Path) -> str:
+    """A data set's name stays as it is."""
+    return source if is_name(source, base) else str((base / Path(source).expanduser()).resolve())
 
 
 def _layer(given: dict[str, Any]) -> Fields:

@@ -11,11 +11,12 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ..atomic import replacing
+from ..derived import FIGURE_FORMATS
 from ..equation import Equation
 from ..errors import DiscoverError
 from ..program import Program
 from .folder import Folder, Record
+from .outputs import derived_files
 from .plan import Plan, Run, Subject
 from .recovery import coefficient_error, known_terms
 
@@ -75,16 +76,18 @@ class SweepResult:
     def is_complete(self) -> bool:
         return bool((self.table.status == "done").all())
 
-    def write(self) -> Self:
-        """table.csv, summary.csv and the figures, into the folder."""
+    def write(self, *, force: bool = False) -> Self:
+        """The tables and figures, into the folder. `force` replaces files that are not ours."""
+        from ..plotter.export import exported
         from .figures import figures
 
-        for name, frame in (("table", self.table), ("summary", self.summary)):
-            with replacing(self.folder / f"{name}.csv") as file:
-                frame.astype(object).map(_as_text).to_csv(file, index=False)
+        contents = {
+            f"{name}.csv": frame.astype(object).map(_as_text).to_csv(index=False).encode()
+            for name, frame in (("table", self.table), ("summary", self.summary))
+        }
         for name, figure in figures(self.table, self.summary).items():
-            with replacing(self.folder / f"{name}.png") as file:
-                figure.savefig(file, format="png")
+            contents |= exported(figure, name, FIGURE_FORMATS)
+        derived_files(Folder(self.folder), force).write(contents)
         return self
 
     def __str__(self) -> str:

@@ -12,13 +12,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
+from .. import host
 from ..checkpoint import Checkpoints, StopSignals
 from ..config import DiscoverConfig
 from ..core_pde import Surroundings, discover
 from ..errors import DiscoverError
+from ..locks import Lock
 from ..provenance import data_hash
+from ..readers import load
 from ..result import Result
 from ..task.problem import Problem, Reuse
 from ..task.task import Data
@@ -26,7 +29,6 @@ from ..train import Recorder
 from ..train_stats import searching
 from .arrival import Arrival
 from .folder import Folder, Record
-from .plan import load_data
 
 _POLL_SECONDS = 0.2
 
@@ -68,9 +70,9 @@ class Worker:
 
     def _do_once(self, job: Job, folder: Folder) -> None:
         """Where another process has the same run in hand, wait for that one."""
-        lock = FileLock(folder.checkpoints(job.key).with_suffix(".lock"), _POLL_SECONDS)
+        lock = Lock(folder.checkpoints(job.key).with_suffix(".lock"))
         while not self._stop.is_set():
-            with suppress(Timeout), lock:
+            with suppress(Timeout), lock.held(_POLL_SECONDS):
                 if not folder.finished(job.key):
                     record = self._run(job, folder)
                     if record is None:
@@ -78,7 +80,7 @@ class Worker:
                     folder.keep(job.key, record)
                 # Harmless now: whoever takes a lock next finds the record.
                 with suppress(OSError):
-                    os.unlink(lock.lock_file)
+                    lock.path.unlink()
                 return
 
     def _run(self, job: Job, folder: Folder) -> Record | None:
@@ -106,7 +108,7 @@ class Worker:
         identity = job.sources, job.reading, job.data_sha256
         if not self._loaded or self._loaded[0] != identity:
             self._loaded = None
-            data = load_data(job.sources, job.reading)
+            data = load(job.sources, **job.reading)
             if data_hash(data) != job.data_sha256:
                 raise DiscoverError("the data has changed since the sweep began; run it again")
             self._loaded = identity, data
@@ -130,6 +132,7 @@ def _outcome(result: Result, arrival: Arrival) -> Record:
 
 def serve() -> None:
     """Answer each job with an empty line. On a signal or the end of input, save and exit."""
+    host.is_ours = True
     answers = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library's print is no answer
     lines: queue.SimpleQueue[str] = queue.SimpleQueue()

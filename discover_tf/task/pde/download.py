@@ -1,18 +1,24 @@
 """The registry of named data sets, and the cache of published files."""
 
 import hashlib
+import io
+import logging
 import subprocess
 import sys
 import tempfile
 import tomllib
 import zipfile
+from contextlib import suppress
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from ...atomic import free_name, replacing
 from ...cache_dir import cache_dir
 from ...errors import DiscoverError
+
+logger = logging.getLogger(__name__)
 
 DATA_PACKAGE = "discover_tf_data"
 
@@ -35,54 +41,62 @@ def is_cached(name: str) -> bool:
     return path.is_file() and _digest(path) == registry()["files"][name]
 
 
-def published_file(name: str) -> Path:
-    if not is_cached(name):
-        fetch()
-    return data_dir() / name
+def published_file(name: str) -> BinaryIO:
+    """From the cache, which is filled first. If it cannot be, each process downloads for itself."""
+    if is_cached(name):
+        return io.BytesIO((data_dir() / name).read_bytes())
+    contents = _downloaded()
+    with suppress(DiscoverError):
+        _keep(contents)
+    return io.BytesIO(contents[name])
 
 
 def fetch(wheel: Path | None = None) -> Path:
     """Put every published file in the cache, from `wheel` or else from the package index."""
-    folder, source = data_dir(), registry()["wheel"]
-    missing = [name for name in registry()["files"] if not is_cached(name)]
-    if not missing:
-        return folder
+    if not all(map(is_cached, registry()["files"])):
+        _keep(_unpacked(wheel) if wheel else _downloaded())
+    return data_dir()
+
+
+def _keep(contents: dict[str, bytes]) -> None:
+    for name in (name for name in contents if not is_cached(name)):
+        path = data_dir() / name
+        with replacing(path) as file:
+            file.write(contents[name])
+            if path.exists() and not is_cached(name):  # damaged, or the user's own
+                logger.warning("%s is kept as %s", path, path.rename(free_name(path)).name)
+
+
+def _unpacked(wheel: Path) -> dict[str, bytes]:
+    source = registry()["wheel"]
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            wheel = wheel or _download(source["requirement"], Path(scratch))
-            if _digest(wheel) != source["sha256"]:
-                raise DiscoverError(
-                    f"{wheel.name} is not {source['requirement']}: its hash differs"
-                )
-            with zipfile.ZipFile(wheel) as archive:
-                for name in missing:  # renamed into place, so that no job sees half a file
-                    Path(archive.extract(source["folder"] + name, scratch)).replace(folder / name)
+        if _digest(wheel) != source["sha256"]:
+            raise DiscoverError(f"{wheel.name} is not {source['requirement']}: its hash differs")
     except OSError as error:
-        raise DiscoverError(
-            f"cannot fill the data cache (DISCOVER_TF_DATA moves it): {error}"
-        ) from None
-    return folder
+        raise DiscoverError(f"cannot read {wheel}: {error.strerror}") from None
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(source["folder"] + name) for name in registry()["files"]}
 
 
-def _download(requirement: str, folder: Path) -> Path:
+def _downloaded() -> dict[str, bytes]:
     """pip knows the user's index and proxy. Only a wheel is taken, so nothing is built or run."""
-    options = ["--no-deps", "--only-binary=:all:", "--ignore-requires-python", "--no-input"]
-    command = [
-        sys.executable,
-        "-m",
-        "pip",
-        "download",
-        *options,
-        "--dest",
-        str(folder),
-        requirement,
-    ]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        last_line = done.stderr.strip().rpartition("\n")[2]
-        raise DiscoverError(
-            f"cannot download the published data ({last_line}); run `discover-tf data fetch` where "
-            "there is a network, and point DISCOVER_TF_DATA at the folder that it prints"
-        )
-    return next(folder.glob("*.whl"))
+    command = [sys.executable, "-m", "pip", "download", registry()["wheel"]["requirement"]]
+    command += ["--no-deps", "--only-binary=:all:", "--ignore-requires-python", "--no-input"]
+    command += ["--disable-pip-version-check", "--no-cache-dir"]
+    with tempfile.TemporaryDirectory() as folder:
+        done = subprocess.run([*command, "--dest", folder], capture_output=True, text=True)
+        if done.returncode:
+            raise DiscoverError(
+                f"cannot download the published data ({_cause(done.stderr)}); run `discover-tf "
+                "data fetch` where there is a network, and point DISCOVER_TF_DATA at the folder "
+                "that it prints"
+            )
+        return _unpacked(next(Path(folder).glob("*.whl")))
+
+
+def _cause(stderr: str) -> str:
+    """When the network fails, pip's error says only that nothing matches; its retries say why."""
+    lines = [line for line in stderr.splitlines() if line and not line.startswith("[notice]")]
+    retries = [line.partition("broken by")[2] for line in lines if "broken by" in line]
+    errors = [line for line in lines if line.startswith("ERROR")]
+    return "; ".join(each.strip() for each in [*retries[-1:], *(errors or lines)[-1:]])
