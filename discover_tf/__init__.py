@@ -5,6 +5,8 @@ Names load on first use, so that importing the package and `discover-tf --help` 
 
 import lazy_loader
 
-__version__ = "0.2.0"
+from . import host  # noqa: F401  # it must be there to see a fork
+
+__version__ = "0.3.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,100 +1,112 @@
 """TensorFlow, imported without its start-up messages. The networks layer takes `tf` from here.
 
-Left alone, TensorFlow takes the memory of every GPU at its first operation, and from then on its
-devices are fixed. So GPUs are hidden from it here, until `gpu_obstacle` asks for one.
+Its settings belong to the process, so none stays changed unless it must; docs/usage.md lists those.
 """
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
+from . import host
 from .collector import collection_paused
+from .errors import DiscoverError
+from .native_log import shown_only_on_failure
 from .xla_cache import XLACache
 
 DEVICE = "/CPU:0"
 _TF_NAMES = {"cpu": DEVICE, "cuda": "/GPU:0"}
-_STDERR = 2
-
-
-@contextmanager
-def _quiet_native_stderr() -> Iterator[None]:
-    """Some of TensorFlow's C++ logs are written before it reads its own log level."""
-    sys.stderr.flush()
-    saved = os.dup(_STDERR)
-    try:
-        with open(os.devnull, "w") as sink:
-            os.dup2(sink.fileno(), _STDERR)
-        yield
-    finally:
-        os.dup2(saved, _STDERR)
-        os.close(saved)
-
-
-@contextmanager
-def _xla_flags() -> Iterator[None]:
-    """They are read on import, so child processes need not inherit them."""
-    own = os.environ.get("TF_XLA_FLAGS")
-    if not xla_cache.is_on or (own and not own.lstrip().startswith("--")):  # or names a file
-        yield
-        return
-    os.environ["TF_XLA_FLAGS"] = f"{xla_cache.flags} {own or ''}"
-    try:
-        yield
-    finally:
-        del os.environ["TF_XLA_FLAGS"]
-        os.environ.update({"TF_XLA_FLAGS": own} if own else {})
+_EAGER_KERAS = "keras.src.optimizers"
+_ON_THE_GPU = threading.RLock()
 
 
 @contextmanager
 def _without_keras() -> Iterator[None]:
-    """TensorFlow loads Keras if it can, which takes a second. `tf.keras` still loads it later."""
-    if "keras" in sys.modules:
+    """TensorFlow loads Keras if it can, which takes a second. Any use of Keras still loads it."""
+    if _EAGER_KERAS in sys.modules:
         yield
         return
-    sys.modules["keras"] = None  # type: ignore[assignment]
+    sys.modules[_EAGER_KERAS] = None  # type: ignore[assignment]
     try:
         yield
     finally:
-        del sys.modules["keras"]
+        del sys.modules[_EAGER_KERAS]
 
 
+if host.is_ours:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 xla_cache = XLACache()
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with _quiet_native_stderr(), collection_paused(), _without_keras(), _xla_flags():
+with shown_only_on_failure(), collection_paused(), _without_keras(), xla_cache.attaching():
     import ml_dtypes  # noqa: F401  # loads ten times faster before TensorFlow's symbols are there
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.ops import gen_xla_ops
+    from tensorflow.python.framework import config as tf_config
 
     _GPUS = tf.config.get_visible_devices("GPU")
-    with suppress(RuntimeError):  # the user's own code has started TensorFlow
-        tf.config.set_visible_devices([], "GPU")
+
+
+def _prepare_devices(wanted: str) -> None:
+    """Left alone, TensorFlow's first operation takes all the memory of every GPU."""
+    if host.forked_from_tensorflow:
+        raise DiscoverError(
+            "TensorFlow cannot run in a process that was forked after it started; use "
+            "multiprocessing.get_context('spawn'), joblib or a sweep"
+        )
+    if not _GPUS:
+        return
+    with suppress(RuntimeError):  # TensorFlow has started, and its devices are fixed
+        if host.is_ours:  # the first GPU is also numba's
+            tf.config.set_visible_devices(_GPUS[:1] if wanted == "cuda" else [], "GPU")
+        gpus = tf.config.get_visible_devices("GPU")
+        is_users_choice = any(
+            tf.config.get_logical_device_configuration(gpu)
+            or tf.config.experimental.get_memory_growth(gpu) is not None
+            for gpu in gpus
+        )
+        for gpu in () if is_users_choice else gpus:
+            tf.config.experimental.set_memory_growth(gpu, True)
 
 
 def gpu_obstacle() -> str | None:
-    """Claim the first GPU, which is also numba's; or say why that cannot be done."""
+    """Start TensorFlow with a GPU; or say why that cannot be done."""
+    _prepare_devices("cuda")
     if not _GPUS:
         return "TensorFlow sees none; install discover_tf[gpu] on a machine with an NVIDIA driver"
-    with suppress(RuntimeError):  # already started, with or without the GPU
-        tf.config.set_visible_devices(_GPUS[0], "GPU")
-        if not tf.config.get_logical_device_configuration(_GPUS[0]):  # the user's own limit
-            tf.config.experimental.set_memory_growth(_GPUS[0], True)
-    with _quiet_native_stderr():
+    with shown_only_on_failure():
         if not tf.config.list_logical_devices("GPU"):
             return "TensorFlow has already started without it; run this fit in a new process"
-    # Ten-bit products would make the probabilities of training differ from those of sampling.
-    tf.config.experimental.enable_tensor_float_32_execution(False)
-    tf.config.experimental.enable_op_determinism()
     return None
 
 
-@cache
 def start(device: str) -> str:
-    """TensorFlow's name for "cpu" or a claimed "cuda". XLA's first use there is kept quiet."""
-    with _quiet_native_stderr(), collection_paused(), tf.device(_TF_NAMES[device]):
-        tf.function(lambda x: -x, jit_compile=True, autograph=False)(tf.constant(0.0))
-    return _TF_NAMES[device]
+    """TensorFlow's name for "cpu" or "cuda", once XLA runs there."""
+    _prepare_devices(device)
+    return _started(device)
+
+
+@cache
+def _started(device: str) -> str:
+    """XLA and its MLIR bridge each log a line when first used, so this uses both."""
+    place = _TF_NAMES[device]
+    with shown_only_on_failure(), collection_paused(), xla_cache.keeping(), tf.device(place):
+        tf.function(tf.sigmoid, jit_compile=True, autograph=False)(tf.constant(0.0))
+    return place
+
+
+@contextmanager
+def exact_on_a_gpu() -> Iterator[None]:
+    """Deterministic sums, and no ten-bit products, which would make the probabilities of training
+    differ from those of sampling."""
+    with _ON_THE_GPU, ExitStack() as undo:
+        use_tf32 = tf_config.enable_tensor_float_32_execution
+        undo.callback(use_tf32, tf_config.tensor_float_32_execution_enabled())
+        use_tf32(False)
+        if not tf_config.is_op_determinism_enabled():
+            undo.callback(tf_config.disable_op_determinism)
+            tf_config.enable_op_determinism()
+        yield
 
 
 def write_rows(buffer: tf.Tensor, start: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
@@ -113,6 +125,7 @@ def read_rows(buffer: tf.Tensor, start: tf.Tensor, count: int) -> tf.Tensor:
 
 __all__ = [
     "DEVICE",
+    "exact_on_a_gpu",
     "gpu_obstacle",
     "read_rows",
     "start",

@@ -178,25 +178,40 @@ def test_the_largest_batch_in_a_gpus_lanes(gpu):
     assert controller.update(elite, np.ones((2, 5000))).neglogp.min() > 0
 
 
-def test_a_gpu_is_hidden_from_tensorflow_until_asked_for():
+@pytest.mark.parametrize("is_ours", [False, True])
+def test_a_gpu_is_hidden_from_tensorflow_only_in_our_own_commands(is_ours):
     """A GPU is entered in TensorFlow's list of devices, and its start-up settings are read."""
-    code = """
+    code = f"""
 import pytest, tensorflow as tf
 from tensorflow.python.eager import context
 state, gpu = context.context(), tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")
 cpus = tf.config.list_physical_devices("CPU")
 state._physical_devices, state._visible_device_list = [*cpus, gpu], [*cpus, gpu]
-from discover_tf import controller, tf_runtime
-assert state._context_handle is None and state.config.device_count["GPU"] == 0
+state._memory_growth_map = dict.fromkeys([gpu])
+from discover_tf import controller, host, tf_runtime
+host.is_ours = {is_ours}
 with pytest.MonkeyPatch.context() as patch:
+    patch.setattr(tf_runtime, "_started", str)
+    tf_runtime.start("cpu")
+    assert state.config.device_count["GPU"] == (not host.is_ours)
     patch.setattr(tf.config, "list_logical_devices", lambda _: [gpu])
     assert tf_runtime.gpu_obstacle() is None
 assert state.config.device_count["GPU"] == 1 and state.config.gpu_options.allow_growth
 tf.config.set_visible_devices([], "GPU")
-tf_runtime.start("cpu")
+tf.constant(1.0) + 1
 assert "new process" in tf_runtime.gpu_obstacle()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_gpus_exact_arithmetic_ends_with_the_call():
+    def settings():
+        config = tf_runtime.tf_config
+        return config.is_op_determinism_enabled(), config.tensor_float_32_execution_enabled()
+
+    with tf_runtime.exact_on_a_gpu():
+        assert settings() == (True, False)
+    assert settings() == (False, True)
 
 
 def test_a_stream_is_read_lane_by_lane():

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 import discover_tf as kd
 from discover_tf.tf_runtime import xla_cache
 
@@ -29,8 +31,14 @@ def output(job):
     return text.rsplit(maxsplit=1)
 
 
-def test_jobs_that_start_together_compile_once_and_later_ones_not_at_all(tmp_path):
-    first, second = map(output, [start(FIT, tmp_path), start(FIT, tmp_path)])
+@pytest.fixture(scope="module")
+def first_runs(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    return cache, *map(output, [start(FIT, cache), start(FIT, cache)])
+
+
+def test_jobs_that_start_together_compile_once_and_later_ones_not_at_all(first_runs):
+    tmp_path, first, second = first_runs
     assert int(first[1]) + int(second[1]) <= 1
     assert len(list(tmp_path.rglob("tiles.run-*.nbc"))) == 1, "precompile has other types"
     programs = set(tmp_path.rglob("*.pb"))
@@ -39,9 +47,23 @@ def test_jobs_that_start_together_compile_once_and_later_ones_not_at_all(tmp_pat
     assert bool(programs) == xla_cache.is_on
 
 
+def test_a_damaged_cache_and_a_full_disk_cost_only_time(first_runs):
+    cache, first, _ = first_runs
+    (index,), (code,) = cache.rglob("draws.*.nbi"), cache.rglob("stridge.solve_from_products*.nbc")
+    index.write_bytes(index.read_bytes()[:40])
+    for path in (code, *cache.rglob("*.pb")):
+        content = path.read_bytes()
+        middle = len(content) // 2
+        path.write_bytes(content[:middle] + bytes(500) + content[middle + 500 :])
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
+    assert output(start(full + FIT, cache))[0] == first[0]
+    assert output(start(FIT, cache))[0] == first[0]
+    assert bytes(500) not in code.read_bytes()
+
+
 def test_a_home_that_cannot_be_written_is_no_obstacle(tmp_path):
     (home := tmp_path / "home").write_text("a file, since root can write to any folder")
-    code = "from discover_tf import tf_runtime as r; r.start('cpu'); r.xla_cache.keep(); "
+    code = "from discover_tf import tf_runtime as r; r.start('cpu'); "
     code += "print(r.tf.keras.layers.Dense.__name__, 0)"
     assert output(start(code, home / "cache", HOME=str(home)))[0] == "Dense"
 

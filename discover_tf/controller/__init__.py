@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from ..execute.threads import Threads
 from ..library import Library
 from ..prior import JointPrior, make_priors
 from ..program import Batch
-from ..tf_runtime import gpu_obstacle, start, tf, xla_cache
+from ..tf_runtime import exact_on_a_gpu, gpu_obstacle, start, tf, xla_cache
 from ..tf_state_manager import StateManager
 from .learner import Learner
 from .network import Network
@@ -101,10 +102,9 @@ class Controller:
     def compile(self) -> None:
         """Build both XLA programs now, or load them. Changes no state."""
         # In turn, since the cache goes by names that TensorFlow numbers as it meets them.
-        with collection_paused():
+        with collection_paused(), xla_cache.keeping():
             self._run(*self._draw_job(0))
             self._run(*self._learn_job([], np.zeros((2, 0))))
-        xla_cache.keep()
 
     def sample(self, seed: int) -> tuple[Batch, int]:
         """A batch, and how many of its draws were left with no legal token."""
@@ -168,7 +168,7 @@ class Controller:
 
     def _run(self, program: Any, *arguments: Any) -> Any:
         """Calling a `tf.function` would match its signature anew, which takes 0.2 ms."""
-        with tf.device(self._place):
+        with tf.device(self._place), exact_on_a_gpu() if self.device == "cuda" else nullcontext():
             if program not in self._traced:
                 self._traced[program] = program.get_concrete_function(*arguments)
             tensors = map(tf.convert_to_tensor, arguments)

@@ -9,10 +9,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from filelock import FileLock
 from numba.core.compiler_lock import global_compiler_lock
 
 from ..cache_dir import cache_dir
+from ..locks import Lock
+from .kernel_cache import cache_in
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -70,8 +71,8 @@ def _one_job_at_a_time(compile_: Callable[[Any], Any], name: str) -> Callable[[A
 
     def locked(signature: Any) -> Any:
         with global_compiler_lock, ExitStack() as held:
-            with suppress(OSError, NotImplementedError):  # a read-only cache needs no lock
-                held.enter_context(FileLock(_KERNEL_CACHE / f"{name}.lock", _LONGEST_WAIT))
+            with suppress(OSError):  # a read-only cache needs no lock
+                held.enter_context(Lock(_KERNEL_CACHE / f"{name}.lock").held(_LONGEST_WAIT))
             return compile_(signature)
 
     return locked
@@ -83,12 +84,4 @@ def is_cached(name: str) -> bool:
 
 
 def cache_on_disk(compiled: Any) -> Any:
-    config: Any = numba.config
-    others, config.CACHE_DIR = config.CACHE_DIR, str(_KERNEL_CACHE)
-    try:
-        compiled.enable_caching()
-    except RuntimeError:
-        pass  # nowhere is writable, so each process compiles for itself
-    finally:
-        config.CACHE_DIR = others
-    return compiled
+    return cache_in(_KERNEL_CACHE, compiled)

@@ -67,9 +67,8 @@ class Training:
 
     def compile(self) -> None:
         """Changes no state."""
-        with collection_paused():
+        with collection_paused(), xla_cache.keeping():
             self._run(1)
-        xla_cache.keep()
 
     def advance(self) -> None:
         began = time.perf_counter()

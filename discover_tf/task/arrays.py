@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -41,3 +42,18 @@ def checked_units(units: Mapping[str, str] | None, names: Sequence[str]) -> Mapp
         if name not in names:
             raise unknown("variable in units", name, names)
     return MappingProxyType({name: str(unit) for name, unit in (units or {}).items()})
+
+
+class ReadOnlyState:
+    """Lets a data set pickle. A mapping proxy cannot, and its arrays would become writable."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: dict(v) if isinstance(v, Mapping) else v for k, v in vars(self).items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            is_mapping = isinstance(value, dict)
+            for each in value.values() if is_mapping else [value]:
+                if isinstance(each, np.ndarray):
+                    each.flags.writeable = False
+            vars(self)[name] = MappingProxyType(value) if is_mapping else value

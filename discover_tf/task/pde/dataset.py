@@ -1,6 +1,7 @@
 """Fields on a grid, checked once so that nothing downstream has to."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
@@ -10,14 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...errors import DiscoverError, unknown
 from ...library import Variables, refuse_reserved
-from ..arrays import check_names, checked_units, real_array
+from ..arrays import ReadOnlyState, check_names, checked_units, real_array
 
 MAX_SPACE_AXES = 3
 MAX_TIME_ORDER = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PDEDataset:
+class PDEDataset(ReadOnlyState):
     """One run of a system. Build it with `from_arrays` or a loader; its arrays are read-only."""
 
     coords: Mapping[str, NDArray[np.float64]]
@@ -26,6 +27,7 @@ class PDEDataset:
     periodic: frozenset[str]
     name: str
     units: Mapping[str, str]
+    notes: tuple[str, ...] = ()  # on how a file was read, a sentence each
     # Set by the loaders alone, and lost by any copy with changes.
     published_as: str | None = field(default=None, init=False)
 
@@ -89,6 +91,16 @@ class PDEDataset:
         return self.left_sides[0]
 
     @property
+    def remarks(self) -> tuple[str, ...]:
+        """What a reader of any result on this data must know."""
+        angles = [axis for axis in self.coords if _is_geographic(axis, self.units.get(axis, ""))]
+        flat = (
+            f"The grid in {' and '.join(angles)} is treated as flat: derivatives are per unit of "
+            "angle, not of length, and leave out the sphere's curvature."
+        )
+        return (*self.notes, flat) if angles else self.notes
+
+    @property
     def contents(self) -> dict[str, object]:
         """Everything that a fit depends on."""
         rest = {"left_sides": self.left_sides, "periodic": sorted(self.periodic)}
@@ -127,6 +139,12 @@ class PDEDataset:
         grid = " x ".join(f"{axis}: {len(values)}" for axis, values in self.coords.items())
         sides = ", ".join(self.left_sides)
         return f"PDEDataset({self.name!r}, {sides}, fields {list(self.fields)}, {grid})"
+
+
+def _is_geographic(axis: str, unit: str) -> bool:
+    """By name, or by the units that the CF conventions give to latitude and longitude."""
+    is_named = re.fullmatch(r"(.*_)?(lats?|lons?|long|latitudes?|longitudes?)", axis, re.IGNORECASE)
+    return bool(is_named or re.fullmatch(r"(degrees?_?|°)(north|east|N|E)", unit))
 
 
 def _coordinate(axis: str, values: ArrayLike) -> NDArray[np.float64]:

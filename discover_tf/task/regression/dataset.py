@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from ...errors import DiscoverError, unknown
 from ...library import Variables, refuse_reserved
-from ..arrays import check_names, checked_units, real_array
+from ..arrays import ReadOnlyState, check_names, checked_units, real_array
 
 _FEWEST_ROWS = 3
 
 
-class TabularDataset:
+class TabularDataset(ReadOnlyState):
     """`X` is (rows, columns), as an array or a DataFrame. Rows with a NaN are left out."""
 
     def __init__(
