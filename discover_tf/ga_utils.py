@@ -15,6 +15,7 @@ from .monomial import (
     Monomial,
     cost,
     field_atom,
+    is_bounded,
     multiply,
     product_rule,
     single,
@@ -46,7 +47,8 @@ class Genetics:
         self._known = set(self.atoms)
 
     def allows(self, monomial: Monomial) -> bool:
-        return all(atom.kind == OPAQUE or atom in self._known for atom, _ in monomial)
+        is_known = all(atom.kind == OPAQUE or atom in self._known for atom, _ in monomial)
+        return is_known and is_bounded(monomial)
 
     def simplest(self, count: int, wanted: Callable[[Monomial], bool]) -> list[Monomial]:
         """The constant and the `wanted` terms of lowest cost."""
@@ -55,7 +57,8 @@ class Genetics:
         found: list[Monomial] = []
         while queue and len(found) < count:
             found.append(heapq.heappop(queue)[1])
-            for term in set(filter(wanted, self._extensions(found[-1]))) - seen:
+            extensions = filter(wanted, self._extensions(found[-1]))
+            for term in filter(is_bounded, set(extensions) - seen):
                 seen.add(term)
                 heapq.heappush(queue, (cost(term), term))
         return found

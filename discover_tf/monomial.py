@@ -13,6 +13,8 @@ from .library import Variables
 from .program import Program
 
 _MOST_MONOMIALS = 12  # a subtree that multiplies out into more stays whole
+# So does one with a monomial past these. Without them, powers of powers grow exponentially.
+_HIGHEST_DEGREE, _MOST_FUNCTION_TOKENS = 16, 256
 _EXPONENTS = {Op.N2: 2, Op.N3: 3, Op.N4: 4, Op.N5: 5, Op.INV: -1, Op.NEG: 1}
 COORDINATE, FIELD, OPAQUE = range(3)
 
@@ -60,6 +62,13 @@ def field_atom(variables: Variables, index: int) -> Atom:
 def is_polynomial(monomial: Monomial) -> bool:
     """In the fields and their derivatives, as most terms of physics are."""
     return all(atom.kind == FIELD and power > 0 for atom, power in monomial)
+
+
+def is_bounded(monomial: Monomial) -> bool:
+    """Whether a search may make this term: it has few factors, and short ones."""
+    degree = sum(abs(power) for _, power in monomial)
+    tokens = sum(abs(power) * len(atom.names) for atom, power in monomial)
+    return degree <= _HIGHEST_DEGREE and tokens <= _MOST_FUNCTION_TOKENS
 
 
 def families(variables: Variables) -> list[Callable[[Monomial], bool]]:
@@ -128,7 +137,11 @@ def expand(program: Program, variables: Variables) -> list[frozenset[Monomial]]:
     def visit(token: Token, children: list[Expansion]) -> Expansion:
         names = (token.name, *(name for child in children for name in child.names))
         monomials = _combine(token, children, variables)
-        if monomials is None or len(monomials) > _MOST_MONOMIALS:
+        if (
+            monomials is None
+            or len(monomials) > _MOST_MONOMIALS
+            or not all(map(is_bounded, monomials))
+        ):
             monomials = {single(Atom(OPAQUE, names=names))}
         found.append(frozenset(monomials))
         return Expansion(names, found[-1])

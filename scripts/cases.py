@@ -77,9 +77,17 @@ SOLVED = {
 }
 
 
+# Laws that no short sum of plain terms holds.
+OPEN_FORM = {
+    "curvature-flow": ("0.4*u_xx/(1 + u_x**2)", 2 * np.pi, 0.6, 0.8, 0),
+    "michaelis-menten": ("0.1*u_xx - 0.9*u/(0.4 + u)", 2 * np.pi, 1.2, 0.5, 1.6),
+    "arrhenius": ("0.15*u_xx + 4*exp(-3/u) - 0.5*u", 2 * np.pi, 1.5, 0.6, 1.8),
+}
+
+
 def solved(name: str) -> Case:
     """A periodic field of 128 x 100 points, by Fourier modes."""
-    right_side, length, end, amplitude, mean = SOLVED[name]
+    right_side, length, end, amplitude, mean = (SOLVED | OPEN_FORM)[name]
     x, t = np.linspace(0, length, 128, endpoint=False), np.linspace(0, end, 100)
     ik = 2j * np.pi * np.fft.rfftfreq(len(x), x[1])
     truth = true_terms(right_side)

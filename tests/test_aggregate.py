@@ -5,6 +5,7 @@ import pytest
 from conftest import random_program
 
 import discover_tf as kd
+from discover_tf.aggregate.spelling import Constraints
 from discover_tf.aggregate.subsets import best_subsets
 from discover_tf.ga_utils import Genetics
 from discover_tf.library import Library, Variables
@@ -59,3 +60,57 @@ def test_the_genetic_step_stays_within_the_library():
     assert not terms("u_x/x", "v*u_x", "y", "u*u_xxy") & children
     costs = [cost(term) for term in genetics.simplest(50, bool)[1:]]
     assert costs == sorted(costs)
+
+
+def test_powers_of_powers_stay_small():
+    program = Program.of(VARIABLES, ["n3"] * 17 + ["u"])
+    made = set().union(*expand(program, VARIABLES))
+    genetics = Genetics(Library.of(VARIABLES, ["u", "mul", "n3"]), max_diff_order=2)
+    for _ in range(6):
+        assert max(abs(power) for term in made for _, power in term) <= 16
+        assert max(len(to_program(term, VARIABLES).tokens) for term in made) < 300
+        made = genetics.offspring(sorted(made, key=cost)[-8:])
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_every_term_of_an_answer_obeys_the_users_priors(noise):
+    data = kd.add_noise(kd.load_dataset("demo-burgers"), noise, seed=0)
+    ban = kd.Relation(("diff_x",), ("mul",), "descendant")
+    model = kd.Model(generations=2, relational_priors=(ban,), verbose=False)
+    result = model.fit(data).result_
+    for entry in (result.best, *result.front, *result.rivals):
+        assert not any({"mul", "diff_x"} <= set(term.names) for _, term in entry.equation.parts)
+    with pytest.raises(kd.DiscoverError, match="breaks relational_priors"):
+        kd.Model(relational_priors=(ban,), required_terms=["u*u_x"], verbose=False).fit(data)
+
+
+@pytest.mark.parametrize(
+    ("target", "effector", "relationship", "barred", "allowed"),
+    [
+        ("x1", "sin", "child", ["u*sin(x)"], ["x*sin(u)"]),
+        ("x1", "diff2", "rchild", ["u_xx"], ["u_yy"]),
+        ("u1", "div", "lchild", ["u/x"], ["x/u"]),
+        ("u1", "div", "ldescendant", ["sin(u)/x"], ["x/sin(u)"]),
+        ("u1", "mul", "uchild", ["u^2"], ["x*u"]),
+        ("x1", "u1", "sibling", ["x*u"], ["y*u"]),
+        ("sin", "add", "descendant", ["u", "u*sin(x)"], ["u*sin(x)"]),
+    ],
+)
+def test_each_relationship_in_the_librarys_spelling(
+    target, effector, relationship, barred, allowed
+):
+    library = kd.LibraryConfig(["add", "mul", "div", "sin", "diff2"], ["u1"], ["x1", "x2"])
+    ban = kd.Relation((target,), (effector,), relationship)
+    constraints = Constraints(
+        kd.DiscoverConfig(library=library, relational_priors=(ban,)), VARIABLES
+    )
+    assert not constraints.allow_sum(terms(*barred))
+    assert constraints.allow_sum(terms(*allowed))
+
+
+def test_the_answer_is_not_its_own_rival():
+    x, t = np.linspace(0, 2 * np.pi, 64), np.linspace(0, 1, 50)
+    u = (np.sqrt(2 + np.sin(x))[:, None] + 0.4 * t) ** 2
+    data = kd.PDEDataset.from_arrays({"x": x, "t": t}, {"u": u})
+    result = kd.Model(verbose=False).fit(data).result_
+    assert (str(result.equation), result.verdict) == ("u_t = 0.8 sqrt(u)", "settled")

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..functions import Op, Token
+from ..functions import Op
 from ..ga_utils import Genetics
 from ..library import Library
 from ..monomial import Monomial, expand, families, from_lists, sum_of, to_program
 from ..program import Program
 from ..task.pde.terms import TermSpace
 from .bank import Bank, Proposal, in_order, leaders
+from .spelling import spelt
 
 _FOUNDERS = 130  # the simplest terms of each family stay in the bank
 _NEWCOMERS = 200  # per round from the controller, and as many from the genetic step
@@ -105,23 +106,12 @@ class Aggregator:
     def _spell(self, proposal: Proposal) -> tuple[int, ...]:
         """A proposal as the controller would write it; empty if it cannot."""
         library = self._library
-        codes = {(t.op, t.arity, t.index, t.order): c for c, t in enumerate(library.tokens)}
-        field = next(code for key, code in codes.items() if key[0] == Op.FIELD)
-
-        def write(token: Token, children: list[list[int]]) -> list[int]:
-            below = [code for child in children for code in child]
-            key = token.op, token.arity, token.index, token.order
-            if token.op == Op.NUMBER:
-                constant = codes.get((Op.CONST, 0, -1, 0))
-                return [codes[Op.DIV, 2, -1, 0], field, field] if constant is None else [constant]
-            if token.op == Op.DERIVATIVE and key not in codes:
-                axis = codes[Op.COORDINATE, 0, token.index, 0]
-                return [codes[Op.DERIVATIVE, 2, -1, token.order], *below, axis]
-            return [codes[key], *below]
-
+        field = next(token for token in library.tokens if token.op == Op.FIELD)
         program = sum_of(to_program(term, library.variables) for term in proposal.terms)
-        try:
-            spelled = program.fold(write)
-        except KeyError:
-            return ()
-        return tuple(spelled) if len(spelled) <= self._bank.space.config.max_length else ()
+        names = [
+            name
+            for token in spelt(program, library).tokens
+            for name in (("div", field.name, field.name) if token.op == Op.NUMBER else [token.name])
+        ]
+        fits = len(names) <= self._bank.space.config.max_length
+        return tuple(library.encode(names)) if fits and set(names) <= set(library.names) else ()

@@ -16,6 +16,7 @@ from ..program import Program
 from ..task.pde.terms import TermSpace
 from ..term_text import read_term
 from .criterion import badness, price
+from .spelling import Constraints
 from .subsets import best_subsets
 
 _ROWS_PER_TERM = 8
@@ -48,15 +49,21 @@ class Bank:
         self.target = space.target()
         self._whitening: list[Floats] = []  # by run
         self.required = in_order(read_term(text, space.variables) for text in config.required_terms)
-        self.forbidden = {read_term(text, space.variables) for text in config.forbidden_terms}
-        if self.forbidden.intersection(self.required):
+        self._constraints = Constraints(config, space.variables)
+        self._forbidden = {read_term(text, space.variables) for text in config.forbidden_terms}
+        if self._forbidden.intersection(self.required):
             raise DiscoverError("a term is both required and forbidden")
         self.n_rows = int(np.count_nonzero(self.target))
         self.most_terms = max(
             min(config.max_terms, self.n_rows // _ROWS_PER_TERM), len(self.required), 1
         )
         for text in config.required_terms:
-            if not self.usable([read_term(text, space.variables)])[0]:
+            term = read_term(text, space.variables)
+            if not self._constraints.allow_term(term):
+                raise DiscoverError(
+                    f"the required term {text!r} breaks relational_priors or repeat_tokens"
+                )
+            if not self.usable([term])[0]:
                 raise DiscoverError(
                     f"the required term {text!r} is zero, not finite, or holds the left side"
                 )
@@ -96,10 +103,18 @@ class Bank:
         kept = np.flatnonzero((lengths > 0) & (lengths < np.inf)).tolist()
         return [terms[at] for at in kept], vectors[kept]
 
+    def optional(self, candidates: Iterable[Monomial]) -> list[Monomial]:
+        """Those that may join the required terms, the simplest first."""
+        others = set(candidates) - self._forbidden - set(self.required)
+        return in_order(filter(self._constraints.allow_term, others))
+
+    def allows_sum(self, terms: Iterable[Monomial]) -> bool:
+        """For terms that are each allowed."""
+        return not self._constraints.concern_sums or self._constraints.allow_sum(terms)
+
     def propose(self, candidates: Iterable[Monomial]) -> list[Proposal]:
         """Good sums of the required terms and any of `candidates`, the best first."""
-        optional = set(candidates) - self.forbidden - set(self.required)
-        terms, vectors = self.usable([*self.required, *in_order(optional)])
+        terms, vectors = self.usable([*self.required, *self.optional(candidates)])
         columns = np.vstack([vectors, self.target])
         columns /= np.linalg.norm(columns, axis=1, keepdims=True)
         prices = np.array([price(term) for term in terms])
@@ -116,7 +131,8 @@ class Bank:
         scores = badness(floored, np.array([sum(map(price_of, subset)) for subset in subsets]))
         figures = list(zip(scores.tolist(), subsets, np.sqrt(residuals).tolist(), strict=True))
         figures.sort(key=itemgetter(0))
-        return [Proposal(score, tuple(map(term_at, at)), left) for score, at, left in figures]
+        sums = (Proposal(score, tuple(map(term_at, at)), left) for score, at, left in figures)
+        return [each for each in sums if self.allows_sum(each.terms)]
 
     def propose_from(self, pools: Iterable[Iterable[Monomial]]) -> list[Proposal]:
         """Like `propose`, but each sum keeps to one pool."""

@@ -51,8 +51,8 @@ def _contest(
     leader, weights = _typical_equation(bank)
     kept: set[tuple[Monomial, ...]] = set()
     is_heavy = bank.n_rows <= _FEW_ROWS and len(pools) == 1 and excuses_noise
-    optional = pools[0] - bank.forbidden - set(bank.required) if is_heavy else ()
-    simplest = bank.usable(in_order(optional)[: max(_SCREENED)])[0]
+    optional = bank.optional(pools[0]) if is_heavy else []
+    simplest = bank.usable(optional[: max(_SCREENED)])[0]
     for _ in range(_ROUNDS):
         white = bank.whitened_for(bank.equation(lhs, leader, weights))
         subsets = kept.union(_shortlist(white.propose_from(pools), white.n_rows))
@@ -108,6 +108,7 @@ def _screened(
     """The best of all short sums of simple terms. Least squares passes over noisy ones."""
     for size, count in enumerate(_SCREENED[: bank.most_terms - len(bank.required)], 1):
         sums = [(*bank.required, *each) for each in combinations(simplest[:count], size)]
+        sums = list(filter(bank.allows_sum, sums))
         if sums:
             scores = columns.chi_squares(sums) + list(map(penalty, sums))
             yield from (sums[at] for at in np.argsort(scores, kind="stable")[:_KEPT_BY_SCREEN])

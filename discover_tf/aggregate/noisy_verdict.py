@@ -106,7 +106,7 @@ class _NoisyJudge(Judge):
             for each in self._noisier_rivals(fit, near)
             if each.terms not in listed
         ]
-        return kept[:MOST_RIVALS] or self._wave_laws(best, tolerated)
+        return self._other_laws(best, kept) or self._wave_laws(best, tolerated)
 
     def _noisier_rivals(self, fit: NoisyFit, near: list[NoisyFit]) -> Iterator[NoisyFit]:
         """Simple equations with far more noise than the answer are judged on rows of their own."""
@@ -139,8 +139,8 @@ class _NoisyJudge(Judge):
         ]
         counts = Counter(dict.fromkeys(chosen.terms, 0))
         counts.update(term for winner in np.argmin(scores, axis=0) for term in fits[winner].terms)
-        return {
-            Equation.term_text(tidy): count / _RESAMPLES
-            for term, count in counts.most_common()
-            for tidy in self._bank.equation("", [term], np.ones(1)).terms
-        }
+        by_text: Counter[str] = Counter()  # two spellings of one term count together
+        for term, count in counts.items():
+            tidy = self._bank.equation("", [term], np.ones(1)).terms
+            by_text.update(dict.fromkeys(map(Equation.term_text, tidy), count))
+        return {text: min(count / _RESAMPLES, 1.0) for text, count in by_text.most_common()}

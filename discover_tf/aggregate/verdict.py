@@ -99,7 +99,20 @@ class Judge:
         ]
         rivals = map(self._fitter.fit, close[: 2 * MOST_RIVALS])
         close_enough = [each for each in rivals if each.residual <= max(3 * best.residual, EXACT)]
-        return close_enough[:MOST_RIVALS] or self._wave_laws(best, tolerated)
+        return self._other_laws(best, close_enough) or self._wave_laws(best, tolerated)
+
+    def _other_laws(self, best: Finalist, close: Iterable[Finalist]) -> list[Finalist]:
+        """Without those that respell the answer or each other, as u/sqrt(u) does sqrt(u)."""
+
+        def form(finalist: Finalist) -> Equation:
+            return self._bank.equation("", finalist.terms, np.ones(len(finalist.terms)))
+
+        kept, forms = [], [form(best)]
+        for finalist in close:
+            if not any(map((own := form(finalist)).has_the_form_of, forms)):
+                kept.append(finalist)
+                forms.append(own)
+        return kept[:MOST_RIVALS]
 
     def _wave_laws(self, best: Finalist, tolerated: float) -> list[Finalist]:
         """A soliton or a front obeys a one-term equation as well as the nonlinear law behind it."""

@@ -1,0 +1,105 @@
+"""A term as the controller would write it, and whether the user's priors would let it."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from ..config import DiscoverConfig, Relation
+from ..functions import ADDITIVE, OPERATORS, Op, Token
+from ..library import Library, Variables
+from ..monomial import Monomial, sum_of, to_program
+from ..program import Program
+from ..task.settings import library_names
+
+_FACTORS = {Op.N2: 2, Op.N3: 3}
+_REMEMBERED_TERMS = 2000
+
+
+def spelt(program: Program, library: Library) -> Program:
+    """In the library's tokens, such as diff(u1, x1) for diff_x(u). One that it lacks stays."""
+    own = {(t.op, t.arity, t.index, t.order): t for t in library.tokens}
+
+    def write(token: Token, children: list[list[Token]]) -> list[Token]:
+        below = [each for child in children for each in child]
+        key = token.op, token.arity, token.index, token.order
+        if token.op == Op.NUMBER:
+            return [own.get((Op.CONST, 0, -1, 0), token)]
+        binary, axis = (Op.DERIVATIVE, 2, -1, token.order), (Op.COORDINATE, 0, token.index, 0)
+        if token.op == Op.DERIVATIVE and key not in own and binary in own and axis in own:
+            return [own[binary], *below, own[axis]]
+        return [own.get(key, token), *below]
+
+    return Program(tuple(program.fold(write)))
+
+
+class Constraints:
+    """`relational_priors`, and `repeat_tokens` within a term, for terms that no controller drew."""
+
+    def __init__(self, config: DiscoverConfig, variables: Variables) -> None:
+        self._library = Library.of(variables, library_names(config))
+        self._relations = config.relational_priors
+        sums = {name for name, token in OPERATORS.items() if token.op in ADDITIVE}
+        # `max_terms` bounds the sum itself.
+        self._repeated = set(config.repeat_tokens) - sums if config.use_repeat_prior else set()
+        self._repeat_max = config.repeat_max
+        self.concern_sums = any(
+            each.relationship == "sibling" or sums.intersection(each.effectors + each.targets)
+            for each in self._relations
+        )
+        self._write = lru_cache(_REMEMBERED_TERMS)(partial(_written, self._library))
+
+    def allow_term(self, term: Monomial) -> bool:
+        if not (self._relations or self._repeated):
+            return True
+        repeats = sum(name in self._repeated for name in self._write(term).names)
+        return repeats <= self._repeat_max and self.allow_sum([term])
+
+    def allow_sum(self, terms: Iterable[Monomial]) -> bool:
+        tree = sum_of(map(self._write, terms)).fold(_subtree)
+        return not any(_breaks(each, node) for node in tree.nodes for each in self._relations)
+
+
+def _written(library: Library, term: Monomial) -> Program:
+    """A power that the library lacks is a product."""
+
+    def multiplied(token: Token, children: list[list[Token]]) -> list[Token]:
+        below = [each for child in children for each in child]
+        if token.op in _FACTORS and token.name not in library.names:
+            return [OPERATORS["mul"]] * (_FACTORS[token.op] - 1) + below * _FACTORS[token.op]
+        return [token, *below]
+
+    program = to_program(term, library.variables)
+    return spelt(Program(tuple(program.fold(multiplied))), library)
+
+
+class _Node(NamedTuple):
+    name: str
+    children: Sequence["_Node"]
+
+    @property
+    def nodes(self) -> list["_Node"]:
+        return [self, *(node for child in self.children for node in child.nodes)]
+
+
+def _subtree(token: Token, children: list[_Node]) -> _Node:
+    return _Node(token.name, children)
+
+
+def _breaks(relation: Relation, node: _Node) -> bool:
+    """What `prior.Relational` bans, seen from the parent."""
+    targets, effectors, children = relation.targets, relation.effectors, node.children
+    if relation.relationship == "sibling":
+        pairs = zip(children, children[::-1], strict=True) if len(children) == 2 else ()
+        return any(one.name in targets and other.name in effectors for one, other in pairs)
+    if node.name not in effectors or not children:
+        return False
+    if relation.relationship == "uchild":
+        return all(child.name in targets for child in children)
+    barred = {
+        "child": children,
+        "lchild": children[:1],
+        "rchild": children[1:],
+        "descendant": node.nodes[1:],
+        "ldescendant": children[0].nodes,
+    }
+    return any(each.name in targets for each in barred[relation.relationship])
