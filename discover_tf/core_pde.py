@@ -18,7 +18,7 @@ from .execute.precompile import precompiling
 from .pinn.problem import PointProblem, point_problems
 from .provenance import data_hash, versions
 from .result import Answer, Entry, Result
-from .task.problem import Problem, Reuse, make_problems, needs_network
+from .task.problem import Problem, Reuse, make_problems, needs_network, runs_of
 from .task.regression.dataset import TabularDataset
 from .task.task import Data
 from .train import Observer, Recorder, Search
@@ -103,8 +103,10 @@ def _result(
     hall_of_fame: tuple[Entry, ...] = (),
     history: Sequence[Record] = (),
 ) -> Result:
+    runs = [] if isinstance(problem.data, TabularDataset) else runs_of(problem.data)
+    remarks = dict.fromkeys(remark for run in runs for remark in run.remarks)
     return Result(
-        **vars(answer),
+        **vars(replace(answer, notes=(*answer.notes, *remarks))),
         hall_of_fame=hall_of_fame,
         history=pd.DataFrame(history, columns=Record._fields),
         config=problem.config,

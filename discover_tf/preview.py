@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 class Preview:
     """A thinned copy of the data and of the fit, from which a report is drawn.
 
-    On a grid the arrays have one axis per entry of `coords`, time last, and NaN at points left out.
+    On a grid `field` has one axis per entry of `coords`, time last. `observed` and `predicted` are
+    the rows of the fit, with one axis per entry of `rows`. NaN marks what was left out.
     For a table `coords` is empty, `field` is None and the arrays have one entry per row.
     """
 
@@ -22,3 +23,8 @@ class Preview:
     # Root mean square of each of `equation.terms`, coefficient included, over that of `observed`.
     contributions: tuple[float, ...]
     units: dict[str, str]
+    windows: dict[str, NDArray[np.float64]]  # their centres; empty unless the fit is on averages
+
+    @property
+    def rows(self) -> dict[str, NDArray[np.float64]]:
+        return self.windows or self.coords

@@ -22,6 +22,13 @@ if TYPE_CHECKING:
 # "unchecked": the answer is simply the highest reward, as in the reference codes.
 Verdict = Literal["settled", "ambiguous", "approximate", "none", "unchecked"]
 
+MEANINGS: dict[Verdict, str] = {
+    "settled": "The equation explains the data, and nothing as simple that was tried comes close.",
+    "ambiguous": "Other equations explain the data as well; a run from another start may decide.",
+    "approximate": "This may only approximate the law, as no term makes the fit sharply better.",
+    "none": "Even the closest attempt leaves too much of the left side unexplained.",
+    "unchecked": "This is simply the highest reward; nothing has tested whether it is the law.",
+}
 NO_EQUATION = "No equation explains the data"
 _HALF_INTERVAL = 2.0  # in uncertainties
 
@@ -153,11 +160,14 @@ class Result(Answer):
 
         return simulate(self, data, run, max_seconds, tolerance)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write versioned JSON, which `Result.load` reads back whole."""
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """Write versioned JSON, which `Result.load` reads back whole.
+
+        It replaces an earlier result, but any other file only with `force`.
+        """
         from .result_file import save
 
-        save(self, path)
+        save(self, path, force)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Result":
@@ -165,14 +175,16 @@ class Result(Answer):
 
         return load(path)
 
+    def verdict_line(self) -> str:
+        return f"Verdict: {self.verdict}. {MEANINGS[self.verdict]}"
+
     def remarks(self) -> list[str]:
         """What a reader must know beside the equation."""
         lines = [f"The data cannot tell it from {rival.equation}" for rival in self.rivals]
         if self.verdict == "approximate":
             lines.append(
-                "This may only approximate the law, as no term makes the fit sharply better. The "
-                "true terms may need fitted constants (library.constants), other operators or a "
-                "finer grid."
+                "The true terms may need fitted constants (library.constants), other operators or "
+                "a finer grid."
             )
         if self.n_left_out:
             total = self.n_points + self.n_left_out
@@ -193,10 +205,11 @@ class Result(Answer):
         blocks = []
         for each in (self, *self.others):
             figures = f"reward {each.reward:.4f}, nmse {each.nmse:.3g}"
-            lines = [each.headline(), *each.remarks(), f"{figures}, {len(each.history)} iterations"]
-            if each.uncertainties and each.verdict != "none":
-                for table in (each.coefficients().dropna(axis=1), each.ranking()):
-                    lines += ["", table.to_string(index=False, float_format="{:.6g}".format)]
+            lines = [each.headline(), each.verdict_line(), *each.remarks()]
+            lines.append(f"{figures}, {len(each.history)} iterations")
+            tables = [each.coefficients().dropna(axis=1)] if each.uncertainties else []
+            for table in [*tables, each.ranking()] if each.equation else []:
+                lines += ["", table.to_string(index=False, float_format="{:.6g}".format)]
             blocks.append("\n".join(lines))
         return "\n\n".join(blocks)
 
@@ -208,7 +221,8 @@ class Result(Answer):
         for each in (self, *self.others):
             headline = f"$${each.equation.to_latex()}$$" if each.equation else each.headline()
             parts.append(f"<div>{html.escape(headline)}</div>")
-            remarks = "".join(f"<p>{html.escape(line)}</p>" for line in each.remarks())
+            lines = each.verdict_line(), *each.remarks()
+            remarks = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
             table = each.ranking().to_html(index=False, float_format="{:.4g}".format)
             parts.append(f'<div class="tex2jax_ignore mathjax_ignore">{remarks}{table}</div>')
         return "".join(parts)

@@ -5,12 +5,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .program import Batch
-from .task.task import Scores
+
+if TYPE_CHECKING:  # reading a result needs `Record`, but not numba
+    from .task.task import Scores
 
 _NOT_SEARCHING = ("import", "compilation", "checkpoints")
 
@@ -39,7 +41,7 @@ class Record(NamedTuple):
     grad_norm: float = math.nan
 
 
-def batch_statistics(batch: Batch, scores: Scores) -> dict[str, Any]:
+def batch_statistics(batch: Batch, scores: "Scores") -> dict[str, Any]:
     return {
         "batch_max_reward": float(scores.reward.max()),
         "batch_mean_reward": float(scores.reward.mean()),

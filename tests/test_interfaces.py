@@ -111,7 +111,7 @@ def test_fit_command_prints_json_and_no_tensorflow_noise():
         text=True,
     )
     answer = json.loads(done.stdout)
-    assert answer["equation"] == "u_t = 0.1 u_xx - 1 u u_x"
+    assert answer["equation"] == "u_t = 0.1 u_xx - u u_x"
     assert {"rhs", "reward", "nmse"} < answer.keys()
     assert answer["equation"] in done.stderr
     devices, *progress = done.stderr.splitlines()

@@ -40,7 +40,8 @@ def result():
 
 def render(result, folder, **options):
     """The page, and the names of the figures."""
-    page = VizEngine(folder).render_all(result, **options).read_text("utf-8")
+    page = VizEngine(folder, formats="png").render_all(result, **options).read_text("utf-8")
+    assert not list(folder.glob("*.pdf"))
     return page, {path.stem for path in folder.glob("*.png")}
 
 
@@ -170,7 +171,46 @@ def test_axes_carry_names_values_and_units(result):
     panel = figures(result)["left_side"].axes[0]
     assert (panel.get_xlabel(), panel.get_ylabel()) == ("x [m]", "t [s]")
     assert panel.get_title() == "Observed u_t [K/s]"
-    assert panel.get_xlim() == pytest.approx((X[0], X[-1]), abs=X[1])
+    assert figures(result)["field"].axes[0].get_xlim() == pytest.approx((X[0], X[-1]), abs=X[1])
+
+
+def texts(figure):
+    return {text.get_text() for text in figure.findobj(Text)}
+
+
+def test_a_right_fit_to_noisy_data_looks_right():
+    data = kd.add_noise(kd.load_dataset("demo-burgers"), 0.2, seed=0)
+    result = known(data, {"diff2_x u": 0.1, "mul u diff_x u": -1})
+    (score,) = (float(t.split()[-1]) for t in texts(figures(result)["parity"]) if t[:1] == "R")
+    assert score > 0.95
+    clean = known(kd.load_dataset("demo-burgers"), {"diff2_x u": 0.1, "mul u diff_x u": -1})
+    assert result.preview.contributions == pytest.approx(clean.preview.contributions, rel=0.25)
+
+
+def test_the_rows_shown_are_those_that_were_fitted():
+    x, y = np.linspace(0, 2, 14), np.linspace(1, 2, 12)
+    data = grid({"x": x, "y": y, "t": T}, {"u": lambda x, y, t: t * (x + 10 * y) + t**2})
+    preview = known(data, {"x": 1, "y": 10}).preview
+    at = np.meshgrid(*preview.windows.values(), indexing="ij")
+    np.testing.assert_allclose(preview.predicted, at[0] + 10 * at[1])
+    np.testing.assert_allclose(preview.observed, at[0] + 10 * at[1] + 2 * at[2])
+
+
+def test_the_tree_and_the_front_speak_as_the_equation_does():
+    drawn = figures(result := known(heat(X, T), {"diff2_x u": 0.1, "div n3 u add 2 sin x": -1}))
+    assert {"u_xx", "u^3", "sin", "/"} <= texts(drawn["tree"])
+    assert not {"n3", "diff2_x"} & texts(drawn["tree"])
+    assert any(str(result.equation) in text for text in texts(drawn["pareto"]))
+
+
+def test_figures_come_as_pdf_and_svg_too(result, tmp_path):
+    VizEngine(tmp_path).render_all(replace(result, data=None))
+    for name in ON_A_GRID:
+        assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert b"/Type3" not in (tmp_path / f"{name}.pdf").read_bytes()
+        assert b"<svg" in (tmp_path / f"{name}.svg").read_bytes()
+    with pytest.raises(kd.DiscoverError, match="unknown format 'eps'"):
+        VizEngine(tmp_path, formats="pdf,eps")
 
 
 @pytest.mark.parametrize("growth", [0, 5])

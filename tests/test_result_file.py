@@ -1,7 +1,9 @@
 import dataclasses
 import json
+import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,8 @@ import pytest
 from conftest import heat
 
 import discover_tf as kd
+
+STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture(scope="module", params=["grid", "table"])
@@ -45,7 +49,12 @@ def test_loading_needs_neither_tensorflow_nor_numba(result, tmp_path):
     [
         (lambda saved: [saved], "not a saved result"),
         (lambda saved: saved | {"version": 99}, "version 99; upgrade"),
-        (lambda saved: {k: v for k, v in saved.items() if k != "front"}, "lacks 'front'"),
+        (lambda saved: {k: v for k, v in saved.items() if k != "front"}, "required field `front`"),
+        (lambda saved: saved | {"verdict": 3}, "Expected `str`.*verdict"),
+        (lambda saved: saved | {"n_left_out": "none"}, "Expected `int`.*n_left_out"),
+        (lambda saved: saved | {"seconds": {"scoring": "long"}}, "Expected `float`.*seconds"),
+        (lambda saved: saved | {"history": saved["history"] | {"baseline": ["a"]}}, "baseline"),
+        (lambda saved: saved | {"terms": []}, "not those of its equation"),
         (lambda saved: saved | {"best": saved["best"] | {"tokens": ["add"]}}, "complete tree"),
         (lambda saved: saved | {"best": saved["best"] | {"tokens": ["exit()"]}}, "unknown token"),
     ],
@@ -56,6 +65,51 @@ def test_a_damaged_file_is_refused(result, tmp_path, damage, words):
     path.write_text(json.dumps(damage(json.loads(path.read_text()))))
     with pytest.raises(kd.DiscoverError, match=words):
         kd.Result.load(path)
+
+
+def test_a_value_of_any_wrong_type_is_refused_or_harmless(tmp_path):
+    saved = json.loads((STORED / "noisy_v2.json").read_text())
+    for outer, name in [(saved, k) for k in saved] + [
+        (saved["preview"], k) for k in saved["preview"]
+    ]:
+        right = outer[name]
+        for outer[name] in ("text", 7, None, [["a"]], {"a": "b"}):
+            (tmp_path / "result.json").write_text(json.dumps(saved))
+            with suppress(kd.DiscoverError):
+                loaded = kd.Result.load(tmp_path / "result.json")
+                assert loaded.verdict in str(loaded)
+                assert loaded.verdict in loaded._repr_html_()
+        outer[name] = right
+
+
+def test_an_earlier_results_figures_stay_with_their_terms(tmp_path):
+    """It was saved as 3 sin(u) - 2 u^2 + 0.5 sqrt(u^3)/u, with uncertainties of 1%."""
+    kd.Result.load(STORED / "unsimplified_v2.json").save(tmp_path / "again.json")
+    saved = json.loads((tmp_path / "again.json").read_text())
+    saved["terms"].reverse()
+    saved["terms"][0]["term"] = "as another SymPy may print it"
+    (tmp_path / "reordered.json").write_text(json.dumps(saved))
+    for path in (STORED / "unsimplified_v2.json", tmp_path / "reordered.json"):
+        rows = kd.Result.load(path).coefficients().set_index("term")
+        rows = rows.loc[["sin(u)", "u^2", "sqrt(u)"]]
+        assert list(rows.uncertainty) == pytest.approx([0.03, 0.02, 0.005])
+        assert list(rows.contribution) == pytest.approx([6.2785, 31.078, 2.1741], rel=1e-4)
+        assert rows.selected["sqrt(u)"] == 0.75
+
+
+def test_a_file_of_version_3_opens():
+    result = kd.Result.load(STORED / "noisy_v3.json")
+    assert (result.verdict, list(result.coefficients().term)) == ("settled", ["u_xx"])
+    assert 0 < result.uncertainties[0] < 0.001
+    assert result.preview.observed.shape == tuple(map(len, result.preview.windows.values()))
+
+
+def test_the_verdict_and_the_front_are_always_printed(result):
+    for verdict in ("settled", "ambiguous", "approximate", "none", "unchecked"):
+        shown = dataclasses.replace(result, verdict=verdict)
+        assert re.search(rf"\nVerdict: {verdict}\. [^.]+\.\n", str(shown))
+        assert f"Verdict: {verdict}" in shown._repr_html_()
+    assert all(str(entry.equation) in str(result) for entry in result.pareto_front())
 
 
 def test_a_notebook_shows_the_equation_and_a_ranked_table(result):
@@ -76,13 +130,13 @@ def test_the_stability_vote_picks_the_answer(result):
     [("grid_v1", "u_t = -0.1 u", 2), ("table_v1", "y = 2/(a + 0.5)", 0)],
 )
 def test_files_of_released_versions_open(name, equation, rivals):
-    result = kd.Result.load(Path(__file__).parent / f"stored/{name}.json")
+    result = kd.Result.load(STORED / f"{name}.json")
     assert (str(result.equation), len(result.rivals), len(result.history)) == (equation, rivals, 2)
     np.testing.assert_allclose(result.preview.predicted, result.preview.observed, atol=1e-9)
 
 
 def test_a_file_of_version_2_opens():
-    result = kd.Result.load(Path(__file__).parent / "stored/noisy_v2.json")
+    result = kd.Result.load(STORED / "noisy_v2.json")
     assert (str(result.equation), result.selection_rates["u_xx"]) == ("u_t = 0.1002 u_xx", 1)
     assert result.noise["u"] == pytest.approx(0.011, abs=1e-3)
     assert result.notes

@@ -1,7 +1,7 @@
 """A discovered equation in tidy form: expanded, like terms merged, as text, LaTeX and SymPy."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,11 +14,11 @@ from ..library import Variables
 from ..program import Program
 from .jet import Jet
 from .printing import TextPrinter, latex_name, number_text, rounded
+from .tidy import simplified, summands
 
 # Like terms that cancel to this share of their size leave only rounding.
 _CANCELLED = 1e-9
-# Multiplying out nested powers of sums grows exponentially; past this a term stays factored.
-_MOST_EXPANDED_TERMS = 200
+_TRIAL_POINTS = 1000
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,33 @@ class Equation:
     def form(self) -> str:
         return "EVOLUTION" if self.variables.axes else "REGRESSION"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the cached properties, one of which is generated code."""
+        return type(self), (self.lhs, self.parts, self.variables)
+
     @cached_property
     def terms(self) -> dict[sympy.Expr, float]:
         """The tidy terms and their coefficients: highest derivative first, then lowest degree."""
-        jet = self._jet
+        return self._merged((w, *simplified(term)) for term, w in self.unsimplified_terms.items())
+
+    @cached_property
+    def unsimplified_terms(self) -> dict[sympy.Expr, float]:
+        """Multiplied out and merged, in the same order."""
+        return self._merged(
+            (coefficient, *summand)
+            for coefficient, program in self.parts
+            for summand in summands(self._jet.expression(program))
+        )
+
+    def _merged(
+        self, products: Iterable[tuple[float, float, sympy.Expr]]
+    ) -> dict[sympy.Expr, float]:
         shares = defaultdict(list)
-        for coefficient, program in self.parts:
-            for summand in sympy.Add.make_args(_expanded(jet.expression(program))):
-                factor, term = _split(_with_monic_divisors(summand))
-                shares[term].append(coefficient * float(factor))
+        for coefficient, factor, term in products:
+            shares[term].append(coefficient * factor)
 
         def rank(term: sympy.Expr) -> tuple[Any, ...]:
-            order = max((jet.order(symbol.name) for symbol in term.free_symbols), default=-1)
+            order = max((self._jet.order(symbol.name) for symbol in term.free_symbols), default=-1)
             return -order, sympy.count_ops(term), str(term)
 
         return {
@@ -52,6 +67,21 @@ class Equation:
             for term in sorted(shares, key=rank)
             if abs(sum(shares[term])) > _CANCELLED * sum(map(abs, shares[term]))
         }
+
+    def has_the_form_of(self, other: "Equation") -> bool:
+        """Whether other coefficients would turn either into the other, by any identity.
+
+        Each symbol gets random values of its own, so that no data set's accidents count.
+        """
+        if not (self.terms and other.terms):
+            return self.terms == other.terms
+        names, rng = sorted({*self._symbol_names, *other._symbol_names}), np.random.default_rng(0)
+        values = {name: rng.uniform(-1, 2, _TRIAL_POINTS) for name in names or [""]}
+        both = np.array([*self.evaluate_terms(values), *other.evaluate_terms(values)])
+        both = both[:, np.isfinite(both).all(axis=0)]
+        if both.shape[1] < len(both):
+            return self.terms.keys() == other.terms.keys()
+        return len({_rank(each) for each in (both, *np.split(both, [len(self.terms)]))}) == 1
 
     def to_sympy(self) -> sympy.Expr:
         """The right side, in plain symbols such as u, u_x, u_xy and x."""
@@ -120,38 +150,15 @@ class Equation:
         text = ""
         for term, weight in self.terms.items():
             sign = (" - " if weight < 0 else " + ") if text else "-" * (weight < 0)
-            shown = "" if term == 1 else gap + show(term)
-            text += sign + number(abs(weight)) + shown.replace(" 1/", "/", shown.startswith(" 1/"))
+            factor, shown = number(abs(weight)), "" if term == 1 else show(term)
+            if shown.startswith("1/"):
+                shown = shown[1:]
+            elif shown:
+                factor = "" if factor == "1" else factor + gap
+            text += sign + factor + shown
         return text or "0"
 
 
-def _split(product: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
-    """The constant factor, and the rest."""
-    return product.as_independent(*product.free_symbols, as_Add=False)
-
-
-def _with_monic_divisors(product: sympy.Expr) -> sympy.Expr:
-    """-6/(-2 a - 1) as 3/(a + 0.5), so that one formula has one spelling."""
-
-    def monic(power: sympy.Pow) -> sympy.Expr:
-        summands = sorted(map(_split, power.base.args), key=lambda s: (s[1] == 1, str(s[1])))
-        (lead, first), *others = summands
-        base = first + sympy.Add(*(factor / lead * rest for factor, rest in others))
-        return lead**power.exp * base**power.exp
-
-    def is_divisor(node: sympy.Expr) -> bool:
-        return bool(node.is_Pow and node.base.is_Add and node.exp.is_Integer and node.exp < 0)
-
-    return sympy.Mul(*(monic(f) if is_divisor(f) else f for f in sympy.Mul.make_args(product)))
-
-
-def _expanded(expression: sympy.Expr) -> sympy.Expr:
-    def size(node: sympy.Expr) -> float:
-        sizes = [min(size(argument), _MOST_EXPANDED_TERMS) for argument in node.args]
-        if node.is_Pow and node.exp.is_Integer:
-            return float(sympy.binomial(sizes[0] + abs(node.exp) - 1, abs(node.exp)))
-        return float(sum(sizes) if node.is_Add else sympy.prod(sizes))
-
-    if size(expression) >= _MOST_EXPANDED_TERMS:
-        return expression
-    return sympy.expand(expression, power_exp=False, log=False)
+def _rank(columns: NDArray[np.float64]) -> int:
+    lengths = np.linalg.norm(columns, axis=1, keepdims=True)
+    return int(np.linalg.matrix_rank(columns / np.where(lengths, lengths, 1), _CANCELLED))

@@ -16,10 +16,10 @@ _SYMBOLIC: dict[Op, Callable[..., Any]] = {
     Op.MUL: operator.mul,
     # Only a guard lets a valid term divide by something that is identically zero.
     Op.DIV: lambda a, b: a / (GUARD_FLOOR if b == 0 else b),
-    Op.N2: lambda a: a**2,
-    Op.N3: lambda a: a**3,
-    Op.N4: lambda a: a**4,
-    Op.N5: lambda a: a**5,
+    Op.N2: lambda a: _power(a, 2),
+    Op.N3: lambda a: _power(a, 3),
+    Op.N4: lambda a: _power(a, 4),
+    Op.N5: lambda a: _power(a, 5),
     Op.NEG: operator.neg,
     Op.ABS: sympy.Abs,
     Op.INV: lambda a: 1 / a,
@@ -34,6 +34,14 @@ _SYMBOLIC: dict[Op, Callable[..., Any]] = {
     Op.TANH: sympy.tanh,
     Op.SIGMOID: lambda a: 1 / (1 + sympy.exp(-a)),
 }
+
+
+def _power(base: sympy.Expr, exponent: int) -> sympy.Expr:
+    """A long exact factor turns into a float, or nested powers would fill the memory."""
+    factor, rest = base.as_coeff_Mul()
+    if factor.is_Rational and max(abs(factor.p), factor.q) > 2**53:
+        base = sympy.Float(factor) * rest
+    return base**exponent
 
 
 def _protected(op: Op, children: list[sympy.Expr]) -> sympy.Expr:

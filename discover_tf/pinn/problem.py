@@ -70,7 +70,7 @@ class Setup:
             task=task,
             search_task=task,
             bank_space=bank_space if config.aggregator else None,
-            preview=partial(self._preview, weights),
+            preview=partial(self._preview, weights, space),
             n_points=self.seen.points.shape[1],
             n_left_out=0,  # a missing value costs no other point
             setup=self,
@@ -87,13 +87,13 @@ class Setup:
         )
         return PointSpace(run, self._sources, self.data.variables, self.config)
 
-    def _preview(self, weights: Weights, equation: Equation) -> Preview:
+    def _preview(self, weights: Weights, fitted: PointSpace, equation: Equation) -> Preview:
         axes = self.data.variables.axes
         in_space, in_time = _PREVIEW_POINTS[len(axes) - 1]
         counts = [in_space] * (len(axes) - 1) + [in_time]
         lowest, highest = (end(self.collocation.points, axis=1) for end in (np.min, np.max))
         cells = regular_cells(axes, lowest, highest, counts, self.seen)
-        return grid_preview(self._space(weights, cells), self.data, equation)
+        return grid_preview(fitted, self.data, equation, self._space(weights, cells))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """Line and point charts: the search, the front, the fit, and slices of a simulation."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,10 +13,22 @@ from matplotlib.ticker import MaxNLocator
 
 from ..result import Entry, Result
 from .maps import Floats, View, spread
-from .style import BLUE, GREY, HALF_WIDTH, ORANGE, annotate, canvas, legend, position, with_unit
+from .style import (
+    BLUE,
+    GREY,
+    HALF_WIDTH,
+    INK,
+    ORANGE,
+    annotate,
+    canvas,
+    legend,
+    position,
+    with_unit,
+)
 
 _MOST_DOTS = 4000
 _SLICES = 4
+_LABEL_INCHES = 0.34
 _NMSE_FLOOR = 1e-32  # an exact fit still needs a place on a log axis
 
 REWARDS = {"best_reward": "Best reward so far", "batch_mean_reward": "Mean reward of the batch"}
@@ -48,7 +61,7 @@ def pareto_figure(result: Result) -> Figure:
     def points(entries: Sequence[Entry]) -> tuple[list[int], list[float]]:
         return [e.complexity for e in entries], [max(e.nmse, _NMSE_FLOOR) for e in entries]
 
-    figure, (panel,) = canvas(width=HALF_WIDTH, height=3.6)
+    figure, (panel,) = canvas(height=max(3.6, 1 + _LABEL_INCHES * len(result.front)))
     sizes, errors = points([*result.front, result.best])
     panel.plot(*points(result.front), "o-", color=BLUE, drawstyle="steps-post", label="front")
     marks: dict[str, Any] = {
@@ -67,8 +80,28 @@ def pareto_figure(result: Result) -> Figure:
     panel.set_xlim(min(sizes) - 0.7, max(sizes) + 0.7)
     panel.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     annotate(panel, x="terms" if result.preview.coords else "tokens", y="nmse")
-    legend(panel, markerscale=0.7)
+    legend(panel, markerscale=0.7, loc="lower left")
+    _label_front(panel, result.front)
     return figure
+
+
+def _label_front(panel: Axes, front: Sequence[Entry]) -> None:
+    """The equations stand in a column beside the panel, since points may nearly coincide."""
+    for row, entry in enumerate(front):
+        point, number = (entry.complexity, max(entry.nmse, _NMSE_FLOOR)), str(row + 1)
+        panel.annotate(number, point, (7, 7), textcoords="offset points", fontsize=9, color=INK)
+        equation = textwrap.fill(str(entry.equation), 62, max_lines=2, placeholder=" ...")
+        panel.annotate(
+            f"{number}:  {equation}",
+            (1, 1),
+            (12, -72 * _LABEL_INCHES * row),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            va="top",
+            fontsize=9,
+            color=INK,
+            parse_math=False,
+        )
 
 
 def parity_figure(name: str, measured: Floats, predicted: Floats) -> Figure:

@@ -5,17 +5,16 @@ import textwrap
 from itertools import accumulate
 from typing import NamedTuple
 
+import sympy
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.mathtext import MathTextParser
 
 from ..equation import Equation
 from ..equation.printing import latex_name, number_text
-from ..functions import Op, Token
 from .style import BLUE, DPI, GREY, HALF_WIDTH, INK, ORANGE, WIDTH, annotate, canvas
 
 TIMES = "\N{MULTIPLICATION SIGN}"
-_SIGNS = {Op.ADD: "+", Op.SUB: "\N{MINUS SIGN}", Op.MUL: TIMES, Op.DIV: "/"}
 _LINE_LENGTH = 110  # characters of LaTeX
 _GAP = 0.18  # inches
 _LAST_MATH_LETTER = "\u04ff"  # the math fonts end with Cyrillic
@@ -93,15 +92,12 @@ class _Node(NamedTuple):
 
 
 def tree_figure(equation: Equation) -> Figure:
-    """The terms as the search wrote them, each under its coefficient."""
-
-    def node(token: Token, children: list[_Node]) -> _Node:
-        name = number_text(token.value) if token.op == Op.NUMBER else token.name
-        return _Node(_SIGNS.get(token.op, name), children)
-
+    """The terms as the equation prints them, each under its coefficient."""
     terms = [
-        _Node(f"{number_text(weight)} {TIMES}", [program.fold(node)])
-        for weight, program in equation.parts
+        _Node(number_text(weight), [])
+        if term == 1
+        else _Node(f"{number_text(weight)} {TIMES}", [_node(term)])
+        for term, weight in equation.terms.items()
     ]
     root = terms[0] if len(terms) == 1 else _Node("+" if terms else "0", terms)
     size = max(HALF_WIDTH, 0.1 * root.width), max(2.6, 0.42 * root.height)
@@ -110,6 +106,22 @@ def tree_figure(equation: Equation) -> Figure:
     panel.set_axis_off()
     _draw_tree(panel, root, root.width / 2, 0)
     return figure
+
+
+def _node(expression: sympy.Expr) -> _Node:
+    above, below = sympy.fraction(expression, exact=True)
+    if isinstance(expression, sympy.Function) and len(expression.args) == 1:
+        return _Node(expression.func.__name__, [_node(expression.args[0])])
+    if expression.is_Add:
+        return _Node("+", list(map(_node, expression.as_ordered_terms())))
+    if below != 1 and not expression.is_number:
+        return _Node("/", [_node(above), _node(below)])
+    if expression.is_Mul:
+        return _Node(TIMES, list(map(_node, expression.as_ordered_factors())))
+    if expression.is_Pow and not expression.base.is_Atom:
+        base, power = _node(expression.base), expression.exp
+        return _Node("sqrt", [base]) if power == sympy.S.Half else _Node("^", [base, _node(power)])
+    return _Node(Equation.term_text(expression), [])
 
 
 def _draw_tree(panel: Axes, node: _Node, x: float, depth: int) -> None:

@@ -103,7 +103,7 @@ def _draw(
     columns, rows = (spread(len(axis), _MOST_CELLS) for axis in (across, up))
     for panel, plane, title in zip(panels, planes, titles, strict=True):
         mesh = panel.pcolormesh(
-            across[columns], up[rows], plane[np.ix_(columns, rows)].T, **colours
+            across[columns], up[rows], plane[np.ix_(columns, rows)].T, rasterized=True, **colours
         )
         panel.set_facecolor(GREY)  # shows through the holes
         annotate(panel, title, with_unit(view.plane[0], view.units))

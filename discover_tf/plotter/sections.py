@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     from ..task.pde.dataset import PDEDataset
 
 
+NAMES = (
+    *("equation", "contributions", "tree", "field", "left_side", "parity", "pareto"),
+    *("simulation", "slices", "rewards", "training"),
+)
+
+
 class Picture(NamedTuple):
     name: str
     figure: Figure
@@ -59,28 +65,29 @@ def _answer(result: Result) -> Items:
             formula.contributions_figure(equation, result.preview.contributions),
             "Root mean square of each term, with its coefficient. Terms that cancel can exceed 1.",
         )
-    caption = "The expression tree, before it is expanded and like terms are merged."
-    yield Picture("tree", formula.tree_figure(equation), caption)
+    yield Picture("tree", formula.tree_figure(equation), "The right side as a tree.")
 
 
 def _fit(result: Result) -> Items:
     preview = result.preview
     source = "the equation" if result.equation else "the closest attempt, which was rejected"
     name = _left_side_label(result.best.equation.lhs, preview)
+    rows = " Each value is an average over one window, as in the fit." if preview.windows else ""
     if preview.field is not None:
         view = maps.View(preview.coords, preview.units, preview.field.shape[-1] // 2)
         holes = " Grey marks missing values." if np.isnan(preview.field).any() else ""
         figure = maps.field_figure(view, preview.field_name, preview.field)
         yield Picture("field", figure, f"The observed field {preview.field_name}.{holes}")
+        view = maps.View(preview.rows, preview.units, preview.observed.shape[-1] // 2)
         titles = f"Observed {name}", f"Predicted {name}"
         yield Picture(
             "left_side",
             maps.comparison_figure(view, titles, preview.observed, preview.predicted),
             f"The left side from the data and from {source}, on one colour scale. "
-            "Observed minus predicted has a scale of its own.",
+            f"Observed minus predicted has a scale of its own.{rows}",
         )
     figure = charts.parity_figure(name, preview.observed, preview.predicted)
-    yield Picture("parity", figure, f"Predictions of {source}. On the line they are exact.")
+    yield Picture("parity", figure, f"Predictions of {source}. On the line they are exact.{rows}")
     caption = "The lowest error found at each size."
     yield Picture("pareto", charts.pareto_figure(result), caption)
 
