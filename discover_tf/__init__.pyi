@@ -8,6 +8,7 @@ from .errors import DiscoverError as DiscoverError
 from .model import Model as Model
 from .original import DeepSymbolicOptimizer_PDE as DeepSymbolicOptimizer_PDE
 from .plotter import VizEngine as VizEngine
+from .readers import inspect as inspect
 from .readers import load as load
 from .result import Result as Result
 from .scoring import score as score

@@ -170,6 +170,12 @@ def test_dimensions_name_their_own_coordinates():
         MATRIX.to_csv(index_label="x\\t"),
         MATRIX.T.to_csv(index_label="Time (s)", sep=";"),
         MATRIX.add_prefix("t=")[::-1].to_csv(index_label="x"),
+        POINTS.to_csv(index=False, float_format="%.4E").replace("E", "D"),
+        POINTS.to_csv(index=False, float_format="%.4E").replace("E", "*^"),
+        POINTS.to_csv(index_label=False, sep=" ", quoting=2),
+        POINTS.rename(index="row {}".format).to_csv(index_label=False),
+        "x_mm,t_save,u\n" + ROWS,
+        "x,Elapsed time (s),u\n" + ROWS,
     ],
 )
 def test_spellings_of_one_grid(text):
@@ -203,7 +209,29 @@ def test_holes_become_nan():
     check(load(csv("x,t,u\n0,0.25,\n" + ROWS.split("\n", 2)[2])), expected)
 
 
-@pytest.mark.parametrize("style", ["%Y-%m-%d", "%d.%m.%Y %H:%M", "%m/%d/%Y", "%d/%m/%Y"])
+@pytest.mark.parametrize("gap", ["Indeterminate", "-nan(ind)"])
+def test_other_programs_words_for_a_gap(gap):
+    expected = U.copy()
+    expected[0, 0] = np.nan
+    check(load(csv(f"x,t,u\n0,0,{gap}\n" + ROWS.partition("\n")[2])), expected)
+
+
+def test_valid_utf_8_is_read_as_nothing_else():
+    """A guess by the look of the text fails for some values and not for others."""
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        u = -rng.random(U.shape).round(rng.integers(1, 6)) - 1
+        text = POINTS.assign(u=u.ravel()).to_csv(index=False).replace("-", "\N{MINUS SIGN}")
+        check(load(csv(text)), u)
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        *("%Y-%m-%d", "%d.%m.%Y %H:%M", "%m/%d/%Y", "%d/%m/%Y"),
+        *("%d %b %Y", "%B %d, %Y", "%d-%b-%y %H:%M", "%a, %d %b %Y"),
+    ],
+)
 def test_dates_become_seconds(style):
     dates = pd.Timestamp("2024-01-12") + pd.to_timedelta(4 * POINTS.t, "D")
     text = POINTS.assign(t=dates.dt.strftime(style)).to_csv(index=False)
@@ -228,6 +256,7 @@ def test_dates_become_seconds(style):
         ("x,t,u\n" + "".join(f"{i},{i},1\n" for i in range(50)), "lie on a line"),
         ("x,t,u\n0,0,1\n1,0,2\n", "just one value"),
         (MATRIX.to_csv(), "corner cell"),
+        ("x,t\n" + ROWS, "no header|no name"),
     ],
 )
 def test_doubtful_text_is_refused(text, message):
@@ -288,11 +317,14 @@ def test_sizes_are_checked_before_reading(monkeypatch):
             np.lib.format.write_array_header_1_0(file, header)
     refused("600,000,000 values is over the limit", "run.npz")
     POINTS.to_excel("run.xlsx")
-    for limit in ("MAX_CELLS", "MAX_TEXT_BYTES", "MAX_FILE_BYTES"):
+    for limit in ("MAX_CELLS", "MAX_TEXT_BYTES"):
         with monkeypatch.context() as patch:
             patch.setattr(limits, limit, 10)
             refused("over the limit of 10", csv(CSV))
             refused("over the limit of 10", "run.xlsx")
+    savemat("run.mat", {"x": X, "t": T, "u": U})
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10)
+    refused("over the limit of 10", "run.mat")
 
 
 def test_named_sets_and_options_that_cannot_apply():

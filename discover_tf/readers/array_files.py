@@ -1,138 +1,185 @@
 """Formats that hold named arrays. Each lists its numeric ones without reading them."""
 
+import math
+import struct
+from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
+from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 
-from .variable import NUMBERS, TIMES, Variable
+from . import cf, limits
+from .names import CHANNEL, further_axis, usual_axis
+from .published_layouts import in_published_layout
+from .variable import NUMBERS, TIMES, Index, Variable, whole
 
-_MATLAB_NUMBERS = {"double", "single"} | {f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)}
-_NETCDF_UNWRITTEN = 9.969209968386869e36  # the default fill value, which xarray does not mask
+BARE = "u"  # the key of an array that its file does not name
+_ZIP_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
+
+
+def read_npy(path: Path, files: ExitStack) -> list[Variable]:
+    array = np.load(path, mmap_mode="r", allow_pickle=False)
+    if array.dtype.names:  # a record array is a table
+        return [v for name in array.dtype.names for v in in_memory(name, array[name])]
+    return in_memory(BARE, array)
+
+
+def in_memory(key: str, array: np.ndarray) -> list[Variable]:
+    """Empty unless it holds numbers or times."""
+    name, kind = key.rpartition("/")[2], array.dtype.kind
+    found = Variable(key, name, array.shape, array.__getitem__, is_time=kind in TIMES)
+    return [found] if kind in NUMBERS + TIMES else []
 
 
 def read_npz(path: Path, files: ExitStack) -> list[Variable]:
     archive = files.enter_context(ZipFile(path))
-    variables = []
-    for member in (name for name in archive.namelist() if name.endswith(".npy")):
-        with archive.open(member) as file:
-            first_version = np.lib.format.read_magic(file) == (1, 0)
-            read_header = (
-                np.lib.format.read_array_header_1_0
-                if first_version
-                else np.lib.format.read_array_header_2_0
-            )
-            shape, _, dtype = read_header(file)
-        if dtype.kind in NUMBERS + TIMES:
-            key, read = member.removesuffix(".npy"), partial(_npz_array, archive, member)
-            variables.append(Variable(key, key, shape, read, is_time=dtype.kind in TIMES))
-    return variables
+    members = (each for each in archive.infolist() if each.filename.endswith(".npy"))
+    return [v for member in members for v in _npz_member(path, archive, member)]
 
 
-def _npz_array(archive: ZipFile, member: str) -> np.ndarray:
+def _npz_member(path: Path, archive: ZipFile, member: ZipInfo) -> Iterator[Variable]:
     with archive.open(member) as file:
-        return np.lib.format.read_array(file, allow_pickle=False)
+        first_version = np.lib.format.read_magic(file) == (1, 0)
+        read_header = (
+            np.lib.format.read_array_header_1_0
+            if first_version
+            else np.lib.format.read_array_header_2_0
+        )
+        (shape, is_fortran, dtype), start = read_header(file), file.tell()
 
+    def read_all() -> np.ndarray:  # which also checks the member's CRC
+        with archive.open(member) as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
 
-def read_mat(path: Path, files: ExitStack) -> list[Variable]:
-    from scipy.io import matlab
+    def read_in_place(index: Index) -> np.ndarray:
+        with path.open("rb") as file:
+            file.seek(member.header_offset)
+            skipped = _ZIP_HEADER.size + sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size)))
+        offset = member.header_offset + skipped + start
+        return np.array(
+            np.memmap(path, dtype, "r", offset, shape, "F" if is_fortran else "C")[index]
+        )
 
-    def read(key: str) -> np.ndarray:
-        return matlab.loadmat(path, variable_names=[key])[key]
-
-    if matlab.matfile_version(path)[0] == 2:
-        return _read_mat_73(path, files)
-    return [
-        Variable(key, key, shape, partial(read, key))
-        for key, shape, kind in matlab.whosmat(path)
-        if kind in _MATLAB_NUMBERS
-    ]
-
-
-def _read_mat_73(path: Path, files: ExitStack) -> list[Variable]:
-    """HDF5 with the axes reversed. Its groups are structs and cells."""
-    return [
-        Variable(key, key, array.shape[::-1], partial(_matlab_array, array))
-        for key, array in _hdf5_arrays(path, files).items()
-        if "/" not in key
-        and _text(array.attrs.get("MATLAB_class", "double")) in _MATLAB_NUMBERS
-        and "MATLAB_empty" not in array.attrs
-    ]
-
-
-def _matlab_array(array: Any) -> np.ndarray:
-    return _hdf5_array(array).T
+    if dtype.kind in NUMBERS + TIMES:
+        key = member.filename.removesuffix(".npy")
+        is_huge = member.compress_type == ZIP_STORED and math.prod(shape) > limits.MAX_VALUES
+        read = read_in_place if is_huge else whole(read_all, shape)
+        yield Variable(key, key, shape, read, is_time=dtype.kind in TIMES)
 
 
 def read_hdf5(path: Path, files: ExitStack) -> list[Variable]:
-    return [
-        Variable(
-            key,
-            key.rpartition("/")[2],
-            array.shape,
-            partial(_hdf5_array, array),
-            _hdf5_dims(array),
-            _unit(array.attrs),
-        )
-        for key, array in _hdf5_arrays(path, files).items()
-    ]
-
-
-def _hdf5_arrays(path: Path, files: ExitStack) -> dict[str, Any]:
     import h5py
 
-    arrays = {}
+    file = files.enter_context(h5py.File(path, "r"))
+    if "_NCProperties" in file.attrs:
+        return read_netcdf(path, files)
+    variables = _time_attributes("", file)
 
     def visit(key: str, item: Any) -> None:
-        is_array = isinstance(item, h5py.Dataset) and item.shape is not None
-        if is_array and (item.dtype.kind in NUMBERS or item.dtype.names == ("real", "imag")):
-            arrays[key] = item
+        if is_hdf5_array(item):
+            name, read = key.rpartition("/")[2], partial(hdf5_values, item)
+            stored = Variable(key, name, item.shape, read, _hdf5_dims(item))
+            variables.append(cf.decoded(stored, _attributes(item), is_netcdf=False))
+        elif isinstance(item, h5py.Group):
+            variables.extend(_time_attributes(f"{key}/", item))
 
-    files.enter_context(h5py.File(path, "r")).visititems(visit)
-    return arrays
+    file.visititems(visit)
+    return in_published_layout(file, variables)
 
 
-def _hdf5_array(array: Any) -> np.ndarray:
-    values = array[()]
+def is_hdf5_array(item: Any) -> bool:
+    if getattr(item, "shape", None) is None:
+        return False
+    return item.dtype.kind in NUMBERS or item.dtype.names == ("real", "imag")
+
+
+def hdf5_values(array: Any, index: Index) -> np.ndarray:
+    values = array[index]
     return values["real"] + 1j * values["imag"] if values.dtype.names else values
+
+
+def _attributes(item: Any) -> dict[str, Any]:
+    return {name: item.attrs[name] for name in item.attrs if not name.endswith("_LIST")}
+
+
+def _time_attributes(prefix: str, group: Any) -> list[Variable]:
+    """A snapshot often keeps its time as an attribute."""
+    names = (name for name in group.attrs if usual_axis(name) == "t" and name not in group)
+    found = (v for name in names for v in in_memory(prefix + name, np.asarray(group.attrs[name])))
+    return [replace(v, is_aside=True) for v in found]
 
 
 def _hdf5_dims(array: Any) -> tuple[str, ...] | None:
     """From dimension scales, or else from dimension labels."""
+    if not {"CLASS", "DIMENSION_LIST", "DIMENSION_LABELS"}.intersection(array.attrs):
+        return None
     if array.is_scale and array.ndim == 1:
         return (array.name.rpartition("/")[2],)
     dims = tuple(dim[0].name.rpartition("/")[2] if len(dim) else dim.label for dim in array.dims)
-    return dims if all(dims) else None
+    return dims if any(dims) else None
 
 
 def read_netcdf(path: Path, files: ExitStack) -> list[Variable]:
     import h5py
     import xarray
 
-    dataset = xarray.open_dataset(
-        path,
-        # SciPy notices a truncated NetCDF 3 file; the C library reads zeros from it.
-        engine="h5netcdf" if h5py.is_hdf5(path) else "scipy",
-        decode_timedelta=xarray.coders.CFTimedeltaCoder(decode_via_units=False),
-        create_default_indexes=False,  # they would be read before their size is checked
-    )
-    return from_xarray(files.enter_context(dataset))
+    options: dict[str, Any] = {
+        "mask_and_scale": False,
+        "decode_times": False,
+        "decode_timedelta": False,
+        "create_default_indexes": False,  # they would be read before their size is checked
+    }
+    if h5py.is_hdf5(path):
+        groups = xarray.open_groups(path, engine="h5netcdf", phony_dims="access", **options)
+    else:  # SciPy notices a truncated NetCDF 3 file; the C library reads zeros from it
+        groups = {"/": xarray.open_dataset(path, engine="scipy", **options)}
+    variables = []
+    for group, dataset in groups.items():
+        for array, v in _listed(files.enter_context(dataset)):
+            stored = replace(v, key=f"{group}/{v.key}".lstrip("/"), is_aside=group != "/")
+            variables.append(cf.decoded(stored, array.attrs, is_netcdf=True))
+    return variables
 
 
 def from_xarray(data: Any) -> list[Variable]:
     if not hasattr(data, "data_vars"):
-        data = data.to_dataset(name="u" if data.name is None else data.name)
+        data = data.to_dataset(name=BARE if data.name is None else data.name)
     variables = []
-    for key, array in data.variables.items():
+    for array, v in _listed(data):
+        is_packed = any(
+            name in array.attrs for name in ("_FillValue", "scale_factor", "add_offset")
+        )
+        if v.is_time:
+            variables.append(v)
+        elif is_packed:  # opened without decoding
+            variables.append(cf.decoded(v, array.attrs, is_netcdf="dtype" in array.encoding))
+        else:
+            times = {key: array.attrs[key] for key in ("units", "calendar") if key in array.attrs}
+            variables.append(cf.decoded(replace(v, read=cf.already_decoded(array)), times, False))
+    return variables
+
+
+def _listed(dataset: Any) -> Iterator[tuple[Any, Variable]]:
+    for key, array in dataset.variables.items():
         is_time = array.dtype.kind in TIMES or _holds_calendar_dates(array)
         if is_time or array.dtype.kind in NUMBERS:
             read, dims = partial(_xarray_values, array), tuple(map(str, array.dims))
-            unit = _unit(array.attrs)
-            variables.append(Variable(str(key), str(key), array.shape, read, dims, unit, is_time))
-    return variables
+            dims = tuple("" if dim.startswith("phony_dim_") else dim for dim in dims)
+            found = Variable(str(key), str(key), array.shape, read, dims, is_time=is_time)
+            yield array, replace(found, labels=_labels(dataset, dims))
+
+
+def _labels(dataset: Any, dims: tuple[str, ...]) -> tuple[str, ...]:
+    """A channel axis may have text for its coordinate."""
+    channels = [dim for dim in dims if further_axis(dim) == CHANNEL]
+    labels = dataset.variables.get(channels[0]) if len(channels) == 1 else None
+    if labels is None or labels.dtype.kind not in "OSU" or labels.size > limits.MAX_FIELDS:
+        return ()
+    return tuple(map(cf.text, labels.values.tolist()))
 
 
 def _holds_calendar_dates(array: Any) -> bool:
@@ -140,16 +187,5 @@ def _holds_calendar_dates(array: Any) -> bool:
     return is_vector and hasattr(array[0].values.item(), "calendar")
 
 
-def _xarray_values(array: Any) -> np.ndarray:
-    values = array.values
-    if values.dtype.kind == "f" and values.itemsize > 2:
-        return np.where(values == _NETCDF_UNWRITTEN, np.nan, values)
-    return values
-
-
-def _unit(attributes: Any) -> str | None:
-    return _text(attributes.get("units", "")).strip() or None
-
-
-def _text(value: Any) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+def _xarray_values(array: Any, index: Index) -> np.ndarray:
+    return np.asarray(array[index].values)

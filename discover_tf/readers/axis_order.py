@@ -1,13 +1,23 @@
-"""Which axis of a stored array belongs to which coordinate. It is never guessed."""
+"""Which axis of a stored array belongs to which coordinate, to the runs, or to the components.
 
-from collections.abc import Mapping
+Between coordinates it is never guessed.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import permutations
 
 import numpy as np
 
 from ..errors import DiscoverError, unknown
+from .names import CHANNEL, RUN, further_axis, usual_axis
 from .options import Options
-from .roles import usual_axis, varying_axes
-from .variable import Variable
+from .roles import is_monotonic, varying_axes
+from .variable import NoGridError, Variable, at
+
+_MOST_FURTHER_AXES = 3  # the runs, and a tensor's two
+# Longer unnamed axes are not taken for components: last, as a tensor's, or first, as a vector's.
+_MOST_TRAILING, _MOST_LEADING = 9, 3
 
 
 def vector(coordinate: Variable) -> np.ndarray:
@@ -24,67 +34,162 @@ def vector(coordinate: Variable) -> np.ndarray:
     return values[tuple(slice(None) if k in varying else 0 for k in range(values.ndim))]
 
 
-def named_order(coords: Mapping[str, Variable], options: Options) -> list[str]:
-    """The `axes` option in the data set's names, less the axes of length 1."""
+def of_run(variable: Variable, run: int) -> Variable:
+    dims = (dim for dim in variable.long_dims if further_axis(dim) == RUN)
+    return variable.part(dict.fromkeys(dims, at(run)))
+
+
+def axis_called(word: str, coords: Mapping[str, Variable]) -> str | None:
+    """The data set's name, RUN or CHANNEL for an axis that an option names."""
     names = {v.name.casefold(): name for name, v in coords.items()}
     names |= {name.casefold(): name for name in coords}
+    return names.get(word.casefold()) or names.get(usual_axis(word) or "") or further_axis(word)
+
+
+def named_order(coords: Mapping[str, Variable], options: Options) -> list[str]:
+    """The `axes` option in the data set's names, less the coordinates of length 1."""
     order = []
-    for axis in options.axes:
-        name = names.get(axis.casefold()) or names.get(usual_axis(axis) or "")
-        if name is None:
-            raise unknown("axis in axes", axis, coords)
+    for word in options.axes:
+        if (name := axis_called(word, coords)) is None:
+            raise unknown("axis in axes", word, [*coords, RUN, CHANNEL])
         order.append(name)
     needed = [name for name, v in coords.items() if v.size > 1]
-    order = [name for name in order if name in needed]
-    if options.axes and sorted(order) != sorted(needed):
+    order = [name for name in order if name in needed or name not in coords]
+    listed = [name for name in order if name in coords]
+    if options.axes and (sorted(listed) != sorted(needed) or order.count(RUN) > 1):
         raise DiscoverError(f"axes must list each of {', '.join(needed)} once, in stored order")
     return order
 
 
-def oriented(
-    field: Variable, coords: Mapping[str, Variable], lengths: Mapping[str, int], given: list[str]
-) -> np.ndarray:
-    """The field with its axes in the order of `coords`."""
-    stated = [_stated_axis(field, k, coords) for k in range(len(field.lengths))]
-    if any(name and name != chosen for name, chosen in zip(stated, given, strict=False)):
-        raise DiscoverError(f"the source orders the axes of {field.key!r} otherwise; omit axes")
-    if None in stated and not given and field.dims and all(v.dims for v in coords.values()):
-        raise DiscoverError(
-            f"{field.key!r} lies on dimensions {field.long_dims}, not those of the coordinates "
-            f"{tuple(coords)}; choose other fields or coords, or match them up with axes"
-        )
-    order = given or [
-        name or _axis_of_length(field, n, {a: m for a, m in lengths.items() if a not in stated})
-        for name, n in zip(stated, field.lengths, strict=True)
-    ]
-    if sorted(order) != sorted(coords) or field.lengths != tuple(lengths[a] for a in order):
-        raise DiscoverError(
-            f"{field.key!r} has shape {field.lengths}, which does not fit axes in the order "
-            f"{','.join(order)} with lengths {dict(lengths)}; check axes and coords"
-        )
-    return field.values.transpose([order.index(name) for name in coords])
+@dataclass
+class AxisFinder:
+    """Names the axes of arrays. `notes` says where that went by custom."""
 
+    coords: Mapping[str, Variable]  # each with more than one value
+    given: Sequence[str]  # from `named_order`
+    others: Sequence[Variable]  # everything else in the source
+    notes: list[str] = field(default_factory=list)
 
-def _stated_axis(field: Variable, k: int, coords: Mapping[str, Variable]) -> str | None:
-    """The coordinate that dimension names or meshgrid arrays put along axis `k`."""
-    for name, v in coords.items():
-        if len(v.lengths) == 1 and field.dims:
-            if field.long_dims[k] in (*v.long_dims, v.name):
+    def __post_init__(self) -> None:
+        self.coords = {
+            name: of_run(v, 0) if len(v.lengths) > 1 else v for name, v in self.coords.items()
+        }
+        self.lengths = {name: len(vector(v)) for name, v in self.coords.items()}
+
+    def surplus(self, array: Variable) -> list[int] | None:
+        """The lengths of its axes beyond the grid's; None if it does not span the grid."""
+        left = list(array.lengths)
+        for length in self.lengths.values():
+            if length not in left:
+                return None
+            left.remove(length)
+        return left if len(left) <= _MOST_FURTHER_AXES else None
+
+    def named(self, array: Variable, beside: Sequence[Variable]) -> Variable:
+        """With a coordinate's name, RUN or CHANNEL for each axis. `beside` are all the fields."""
+        if self.surplus(array) is None:
+            raise NoGridError(
+                f"{array.key!r} has shape {array.lengths} but the coordinates have lengths "
+                f"{self.lengths}; check coords and fields"
+            )
+        stated = [self._stated(array, k) for k in range(len(array.lengths))]
+        order = (
+            self._as_given(array, stated) if self.given else self._inferred(array, stated, beside)
+        )
+        pairs = [(a, n) for a, n in zip(order, array.lengths, strict=False) if a in self.lengths]
+        if len(order) != len(array.lengths) or sorted(pairs) != sorted(self.lengths.items()):
+            raise DiscoverError(
+                f"{array.key!r} has shape {array.lengths}, which does not fit axes in the order "
+                f"{','.join(order)} with lengths {self.lengths}; check axes and coords"
+            )
+        return array.named(order)
+
+    def _stated(self, array: Variable, k: int) -> str | None:
+        """What dimension names or meshgrid arrays put along axis `k`."""
+        dim = array.long_dims[k]
+        for name, v in self.coords.items():
+            if len(v.lengths) == 1:
+                if dim and dim in (*v.long_dims, v.name, usual_axis(v.name)):
+                    return name
+            elif dim and v.dims:
+                if v.long_dims[varying_axes(v.values)[0]] == dim:
+                    return name
+            elif v.lengths == array.lengths and varying_axes(v.values) == [k]:
                 return name
-        elif v.dims and field.dims:
-            if v.long_dims[varying_axes(v.values)[0]] == field.long_dims[k]:
-                return name
-        elif v.lengths == field.lengths and varying_axes(v.values) == [k]:
-            return name
-    return None
+        return further_axis(dim)
 
+    def _as_given(self, array: Variable, stated: list[str | None]) -> list[str]:
+        """An array with fewer axes, such as a scalar beside a vector, lacks the further ones."""
+        order = list(self.given)
+        for further in (CHANNEL, CHANNEL, RUN):
+            if len(order) > len(stated) and further in order:
+                order.remove(further)
+        pairs = zip(stated, order, strict=False)
+        if not array.is_presumed and any(own in self.lengths and own != its for own, its in pairs):
+            raise DiscoverError(f"the source orders the axes of {array.key!r} otherwise; omit axes")
+        return order
 
-def _axis_of_length(field: Variable, length: int, free: Mapping[str, int]) -> str:
-    matches = [name for name, n in free.items() if n == length]
-    if len(matches) > 1:
-        raise DiscoverError(
-            f"{' and '.join(matches)} have {length} points each, so the axis order of "
-            f"{field.key!r} is ambiguous; give the stored order with axes, such as "
-            f"axes={tuple(free)} or --axes {','.join(free)}"
-        )
-    return matches[0] if matches else "?"
+    def _inferred(
+        self, array: Variable, stated: list[str | None], beside: Sequence[Variable]
+    ) -> list[str]:
+        free = [name for name in self.lengths if name not in stated]
+        open_axes = [k for k, name in enumerate(stated) if name is None]
+        orders = [
+            [dict(zip(places, free, strict=True)).get(k, name) for k, name in enumerate(stated)]
+            for places in permutations(open_axes, len(free))
+            if [array.lengths[k] for k in places] == [self.lengths[name] for name in free]
+        ]
+        all_named = all(array.long_dims) and all(v.dims for v in self.coords.values())
+        if not orders or (free and all_named):
+            raise DiscoverError(
+                f"{array.key!r} lies on dimensions {array.long_dims}, not those of the coordinates "
+                f"{tuple(self.coords)}; choose other fields or coords, or match them up with axes"
+            )
+        if len(orders) > 1:
+            usual = max(orders, key=lambda order: order[0] is None)
+            example = [name or (CHANNEL if k else RUN) for k, name in enumerate(usual)]
+            raise DiscoverError(
+                f"{array.key!r} has shape {array.lengths} and the coordinates have lengths "
+                f"{self.lengths}, so its axis order is ambiguous; give the stored order with axes, "
+                f"such as axes={tuple(example)} or --axes {','.join(example)}"
+            )
+        return self._with_further_axes(array, orders[0], beside)
+
+    def _with_further_axes(
+        self, array: Variable, order: list[str | None], beside: Sequence[Variable]
+    ) -> list[str]:
+        """By custom the runs come first and the components last."""
+
+        def option(kind: str) -> str:
+            return "--axes " + ",".join(name or kind for name in order)
+
+        on_grid = [k for k, name in enumerate(order) if name in self.lengths]
+        has_scalar = any(self.surplus(each) == [] for each in beside)
+        all_lead_alike = all(each.lengths[0] == array.lengths[0] for each in beside)
+        filled = list(order)
+        for k in (k for k, name in enumerate(order) if name is None):
+            length, dim = array.lengths[k], array.long_dims[k]
+            if not dim and not self._may_be_space(length):
+                if k == 0 and RUN not in order and all_lead_alike and not has_scalar:
+                    filled[k] = RUN
+                elif length <= (_MOST_TRAILING if k > on_grid[-1] else _MOST_LEADING * has_scalar):
+                    filled[k] = CHANNEL
+            if filled[k] is None:
+                pick = f"; or pick one entry, as in --select {dim}=0" * bool(dim)
+                raise DiscoverError(
+                    f"{array.key!r} has shape {array.lengths}, and no coordinate for its axis "
+                    f"{dim or f'of length {length}'}; if that holds runs, give {option(RUN)}; if "
+                    f"fields, {option(CHANNEL)}; if it is space, add it to --coords{pick}"
+                )
+        if order.count(None) == 1:
+            kind, other = ("runs", CHANNEL) if filled[order.index(None)] == RUN else ("fields", RUN)
+            self.notes.append(
+                f"The axis of length {array.lengths[order.index(None)]} in {array.key!r} is read "
+                f"as {kind}; {option(other)} reads it the other way."
+            )
+        return [str(name) for name in filled]
+
+    def _may_be_space(self, length: int) -> bool:
+        """Whether the source has an unused vector that could be such an axis' coordinate."""
+        vectors = (v for v in self.others if v.lengths == (length,) and not further_axis(v.name))
+        return length > _MOST_LEADING and any(map(is_monotonic, vectors))

@@ -1,31 +1,74 @@
-"""From variables to a data set, whatever format they came from."""
+"""From variables to data sets, whatever format they came from. Fields are read last."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import DiscoverError
+from ..errors import DiscoverError, unknown
 from ..task.pde.dataset import PDEDataset
 from ..task.pde.scattered import ScatteredDataset
 from ..task.regression.dataset import TabularDataset
-from . import roles
-from .axis_order import named_order, oriented, vector
+from . import limits, roles
+from .axis_order import AxisFinder, axis_called, named_order, of_run, vector
+from .fields import Chosen, as_real, on_grid, without_derivatives
+from .given_coords import with_given
+from .names import CHANNEL, RUN, further_axis, usual_axis
 from .options import Options
-from .points import arrange
-from .variable import Variable, check_total, find, listed
-
-_IMAGINARY_ROUNDING = 1e-7  # of the real part; a spectral solver leaves this on a real field
+from .points import arrange, split_runs
+from .variable import NoGridError, Variable, check_total, find, foremost, listed
 
 
-def build_table(
-    variables: Sequence[Variable], target: str, options: Options, name: str
-) -> TabularDataset:
-    options.refuse("to a table with a target", "lhs", "coords", "axes", "periodic")
-    y = find(target, variables, "target column")
+@dataclass(frozen=True)
+class Layout:
+    """One run. Each field's dims are names of `coords`, unless the points are scattered."""
+
+    coords: dict[str, Variable]  # vectors, with time last
+    fields: dict[str, Variable]
+    options: Options
+    notes: tuple[str, ...]
+    is_scattered: bool = False
+
+    @property
+    def size(self) -> int:
+        return sum(v.size for v in self.fields.values())
+
+    def ending(self) -> "Layout":
+        """Its last two frames, which are enough to show what reading it would give."""
+        part = {} if self.is_scattered else {list(self.coords)[-1]: slice(-2, None)}
+        coords, fields = (
+            {k: v.part(part) for k, v in each.items()} for each in (self.coords, self.fields)
+        )
+        return replace(self, coords=coords, fields=fields)
+
+    def read(self, name: str) -> PDEDataset:
+        def oriented(v: Variable) -> Variable:
+            order = [v.long_dims.index(axis) for axis in self.coords]
+            return v.holding(v.stored().transpose(order), tuple(self.coords))
+
+        fields = {key: v if self.is_scattered else oriented(v) for key, v in self.fields.items()}
+        fields, left_sides = as_real(fields, self.options.lhs, time=list(self.coords)[-1])
+        dataset = (ScatteredDataset if self.is_scattered else PDEDataset).from_arrays(
+            {axis: v.values for axis, v in self.coords.items()},
+            {key: v.values for key, v in fields.items()},
+            left_sides,
+            self.options.periodic,
+            name,
+            _units(self.coords | fields),
+        )
+        return replace(dataset, notes=self.notes)
+
+
+def build_table(variables: Sequence[Variable], options: Options, name: str) -> TabularDataset:
+    options.refuse("to a table with a target", "lhs", "coords", "axes", "periodic", "select")
+    y = find(str(options.target), variables, "target column")
     if len(y.lengths) != 1:
         raise DiscoverError(f"target {y.key!r} has shape {y.shape}, not a column's; try lhs")
-    chosen = [(new, find(key, variables, "column")) for new, key in options.fields]
-    chosen = chosen or [(None, v) for v in variables if v is not y and v.lengths == y.lengths]
+    chosen = [(new, find(key, variables, "column")) for new, key, _ in options.fields]
+    alike = foremost(
+        [v for v in variables if v is not y and v.lengths == y.lengths and not v.is_label]
+    )
+    chosen = chosen or [(None, v) for v in alike]
     if not chosen or any(v is y or v.lengths != y.lengths for _, v in chosen):
         raise DiscoverError(f"a table needs other columns of numbers as long as {y.key!r}")
     columns = roles.by_name([(y.name, y), *((new or v.name, v) for new, v in chosen)], "fields")
@@ -35,68 +78,149 @@ def build_table(
     return TabularDataset(X, y.values, features, y.name, name=name, units=_units(columns))
 
 
-def build_grid(variables: Sequence[Variable], options: Options, name: str) -> PDEDataset:
+def lay_out(variables: list[Variable], options: Options) -> list[Layout]:
+    """A layout for each run."""
+    notes: list[str] = []
+    variables, options = with_given(variables, options, notes)
     coords = roles.choose_coordinates(variables, options)
+    variables, options = _along_other_dims(variables, coords, options)
     others = [v for v in variables if v not in coords.values()]
-    fields = [find(key, others, "field") for _, key in options.fields]
-    if _is_row_per_point(coords, fields or others):
-        options.refuse("where each row is a point", "axes")
-        coords, fields = _columns(coords, variables, fields, options)
-        coords, fields, is_scattered = arrange(coords, fields)
-        if is_scattered:
-            named = roles.name_fields(fields, coords := _squeezed(coords), options)
-            rows = {axis: v.values for axis, v in coords.items()}
-            return _dataset(ScatteredDataset, rows, coords, named, options, name)
-    given_order = named_order(coords, options)
-    coords = _squeezed(coords)
-    vectors = {axis: vector(v) for axis, v in coords.items()}
-    lengths = {axis: len(values) for axis, values in vectors.items()}
-    fields = fields or _fields_on(lengths, others)
-    check_total(fields)
-    named = roles.name_fields(fields, coords, options)
-    for each, v in named.items():
-        _check_fit(v, lengths)
-        named[each] = v.holding(oriented(v, coords, lengths, given_order), tuple(coords))
-    return _dataset(PDEDataset, vectors, coords, named, options, name)
+    if _is_row_per_point(coords, others, options):
+        return _from_rows(coords, variables, options, notes)
+    finder = AxisFinder(_squeezed(coords), named_order(coords, options), others, notes)
+    fields = on_grid(finder, options)
+    return _runs(_squeezed(coords), fields, options, notes)
 
 
-def _dataset(
-    kind: type[PDEDataset],
-    vectors: Mapping[str, np.ndarray],
-    coords: dict[str, Variable],
-    fields: Mapping[str, Variable],
-    options: Options,
-    name: str,
-) -> PDEDataset:
-    named, left_sides = _real_fields(fields, options.lhs, time=list(coords)[-1])
-    arrays = {each: v.values for each, v in named.items()}
-    units = _units(coords | named)
-    return kind.from_arrays(vectors, arrays, left_sides, options.periodic, name, units)
+def picked(word: str, part: slice, length: int) -> range:
+    if not (kept := range(length)[part]):
+        raise DiscoverError(f"select leaves nothing of {word}, which runs from 0 to {length - 1}")
+    return kept
 
 
-def _is_row_per_point(coords: Mapping[str, Variable], others: Sequence[Variable]) -> bool:
+def _along_other_dims(
+    variables: list[Variable], coords: Mapping[str, Variable], options: Options
+) -> tuple[list[Variable], Options]:
+    """Applies `select` to named dimensions that are neither coordinates nor runs."""
+    lengths = {d: n for v in variables for d, n in zip(v.long_dims, v.lengths, strict=True) if d}
+    spellings = {dim.casefold(): dim for dim in lengths}
+    parts, remaining = {}, []
+    for word, part in options.select:
+        if (dim := spellings.get(word.casefold())) and axis_called(word, coords) in (None, CHANNEL):
+            picked(word, part, lengths[dim])
+            parts[dim] = part
+        else:
+            remaining.append((word, part))
+    cut = [v if v in coords.values() else v.part(parts) for v in variables]
+    return cut, replace(options, select=tuple(remaining))
+
+
+def _runs(
+    coords: dict[str, Variable], fields: Chosen, options: Options, notes: list[str]
+) -> list[Layout]:
+    counts = {n for _, v in fields for d, n in zip(v.long_dims, v.lengths, strict=True) if d == RUN}
+    if len(counts) > 1:
+        raise DiscoverError(
+            f"{listed([v for _, v in fields])} differ in their number of runs; choose with fields"
+        )
+    parts, runs = {}, range(max(counts, default=1))
+    limits.check_size("runs", len(runs), limits.MAX_MEMBERS)
+    for word, part in options.select:
+        axis = axis_called(word, coords)
+        if axis == RUN:
+            runs = picked(word, part, len(runs))
+        elif axis in coords:
+            picked(word, part, len(vector(of_run(coords[axis], 0))))
+            parts[axis] = part
+        else:
+            raise unknown("axis in select", word, [*coords, RUN])
+
+    def layout(run: int) -> Layout:
+        own = {a: of_run(v, run) if len(v.lengths) > 1 else v for a, v in coords.items()}
+        kept = _squeezed({a: v.holding(vector(v), (a,)).part(parts) for a, v in own.items()})
+        cut = [(name, of_run(v, run).part(parts)) for name, v in fields]
+        named = roles.name_fields(cut, kept, options)
+        return Layout(kept, named, options, tuple(dict.fromkeys(notes)))
+
+    first = layout(runs[0])
+    check_runs(first, len(runs) * first.size)
+    return [first, *map(layout, runs[1:])]
+
+
+def check_runs(first: Layout, total: int) -> None:
+    """Refuses too many values, with a selection that would do."""
+    if total <= limits.MAX_VALUES:
+        return
+    time = list(first.coords)[-1]
+    advice = f"{RUN}=0:{min(limits.MAX_VALUES // first.size, 8)}"
+    if first.size > limits.MAX_VALUES:
+        frames = limits.MAX_VALUES * first.coords[time].size // first.size
+        thinned = ",".join(f"{axis}=::4" for axis in first.coords if axis != time)
+        advice = f"{RUN}=0," * (total > first.size) + (
+            f"{time}=0:{frames}" if frames > 9 else thinned
+        )
+    sizes = ", ".join(f"{axis}: {v.size}" for axis, v in first.coords.items())
+    advice = f"a run has {sizes}; read a part, as in --select {advice}"
+    limits.check_size("values", total, limits.MAX_VALUES, advice)
+
+
+def _is_row_per_point(
+    coords: Mapping[str, Variable], others: Sequence[Variable], options: Options
+) -> bool:
     shapes = {v.lengths for v in coords.values()}
-    return len(shapes) == 1 and len(shapes.pop()) == 1 and all(len(v.lengths) < 2 for v in others)
+    if len(shapes) > 1 or len(shapes.pop()) != 1:
+        return False
+    keys = {each.key.casefold().strip("/") for each in options.fields}
+    chosen = [v for v in others if keys & {v.key.casefold(), v.name.casefold()}]
+    return all(len(v.lengths) < 2 for v in chosen or foremost(others))
+
+
+def _from_rows(
+    coords: dict[str, Variable], variables: Sequence[Variable], options: Options, notes: list[str]
+) -> list[Layout]:
+    options.refuse("where each row is a point", "axes")
+    coords, fields = _columns(coords, variables, options, notes)
+    named_so = [v for v in variables if further_axis(v.name) == RUN and v not in coords.values()]
+    label, runs = split_runs(coords, named_so)
+    fields = [(name, v) for name, v in fields if v is not label]
+    for word, part in options.select:
+        runs = (
+            [runs[k] for k in picked(word, part, len(runs))] if further_axis(word) == RUN else runs
+        )
+    options = replace(options, select=tuple(s for s in options.select if further_axis(s[0]) != RUN))
+    layouts = []
+    for rows in runs:
+        own = {axis: v.holding(v.values[rows], ("row",)) for axis, v in coords.items()}
+        own, arrays, is_scattered = arrange(
+            own, [v.holding(v.values[rows], ("row",)) for _, v in fields]
+        )
+        chosen = [(name, v) for (name, _), v in zip(fields, arrays, strict=True)]
+        if is_scattered:
+            options.refuse("to scattered points", "select")
+            named = roles.name_fields(chosen, own := _squeezed(own), options)
+            layouts.append(Layout(own, named, options, tuple(notes), is_scattered=True))
+        else:
+            layouts += _runs(_squeezed(own), chosen, options, notes)
+    return layouts
 
 
 def _columns(
-    coords: dict[str, Variable],
-    variables: Sequence[Variable],
-    fields: list[Variable],
-    options: Options,
-) -> tuple[dict[str, Variable], list[Variable]]:
+    coords: dict[str, Variable], variables: Sequence[Variable], options: Options, notes: list[str]
+) -> tuple[dict[str, Variable], Chosen]:
     """The coordinate columns and the field columns."""
     *space, time = coords
     rows = coords[time].lengths
     others = [v for v in variables if v not in coords.values()]
-    fields = fields or [
-        v for v in others if v.lengths == rows and not v.is_time and not _repeats_axis(v, coords)
-    ]
+    fields: Chosen = [(name, find(key, others, "field")) for name, key, _ in options.fields]
+    if not fields:
+        alike = [v for v in others if v.lengths == rows and not (v.is_time or v.is_label)]
+        alike = foremost([v for v in alike if not _repeats_axis(v, coords)])
+        fields = [(None, v) for v in without_derivatives(alike, coords, notes)]
     ends_with_space = len(space) > 1 and variables[-1] is coords[space[-1]]
     if not fields and ends_with_space and not options.coords:  # x, t, y; but not x, y, T
-        return {a: v for a, v in coords.items() if a != space[-1]}, [coords[space[-1]]]
-    if not fields or any(v.lengths != rows for v in fields):
-        raise DiscoverError(
+        return {a: v for a, v in coords.items() if a != space[-1]}, [(None, coords[space[-1]])]
+    if not fields or any(v.lengths != rows for _, v in fields):
+        raise NoGridError(
             f"found no field with a value for each row of {listed(list(coords.values()))}; "
             "add one, or name a target to read a table"
         )
@@ -105,7 +229,7 @@ def _columns(
 
 def _repeats_axis(column: Variable, coords: Mapping[str, Variable]) -> bool:
     """Such as "timestamp" beside "t". "T" beside "t" is a field."""
-    return len(column.name) > 1 and roles.usual_axis(column.name) in coords
+    return len(column.name) > 1 and usual_axis(column.name) in coords
 
 
 def _squeezed(coords: Mapping[str, Variable]) -> dict[str, Variable]:
@@ -113,58 +237,8 @@ def _squeezed(coords: Mapping[str, Variable]) -> dict[str, Variable]:
     time = list(coords)[-1]
     if time not in kept or len(kept) < 2:
         single = listed([v for v in coords.values() if v.size < 2])
-        raise DiscoverError(f"{single} has just one value; save several times and positions")
+        raise NoGridError(f"{single} has just one value; save several times and positions")
     return kept
-
-
-def _fits(variable: Variable, lengths: Mapping[str, int]) -> bool:
-    return sorted(variable.lengths) == sorted(lengths.values())
-
-
-def _check_fit(field: Variable, lengths: Mapping[str, int]) -> None:
-    if not _fits(field, lengths):
-        raise DiscoverError(
-            f"{field.key!r} has shape {field.lengths} but the coordinates have lengths "
-            f"{dict(lengths)}; check coords and fields"
-        )
-
-
-def _fields_on(lengths: Mapping[str, int], variables: Sequence[Variable]) -> list[Variable]:
-    fields = [v for v in variables if _fits(v, lengths) and not v.is_time]
-    # Meshgrid copies of the coordinates have the shape of a field.
-    fields = [v for v in fields if not (roles.usual_axis(v.name) and roles.could_be_coordinate(v))]
-    if not fields:
-        raise DiscoverError(
-            f"no array fits coordinates of lengths {dict(lengths)} (found {listed(variables)}); "
-            "list one coordinate for each axis in coords"
-        )
-    return fields
-
-
-def _real_fields(
-    fields: Mapping[str, Variable], lhs: Sequence[str], time: str
-) -> tuple[dict[str, Variable], list[str]]:
-    """A complex u becomes u_re and u_im, and its equation becomes two."""
-    pairs, parts_of = [], {}
-    for name, v in fields.items():
-        parts = {name: v.values.real}
-        if _is_complex(v.values):
-            parts = {f"{name}_re": v.values.real, f"{name}_im": v.values.imag}
-            parts_of[name] = list(parts)
-        pairs += [(part, v.holding(values, v.long_dims)) for part, values in parts.items()]
-    real = roles.by_name(pairs, "fields")
-    left_sides = []
-    for side in lhs:
-        name, _, derivative = side.rpartition("_")
-        left_sides += [f"{part}_{derivative}" for part in parts_of.get(name, ())] or [side]
-    return real, left_sides or [f"{name}_{time}" for name in real]
-
-
-def _is_complex(values: np.ndarray) -> bool:
-    if not np.iscomplexobj(values):
-        return False
-    real, imaginary = (np.fmax.reduce(np.abs(part), None) for part in (values.real, values.imag))
-    return bool(imaginary > _IMAGINARY_ROUNDING * real)
 
 
 def _units(variables: Mapping[str, Variable]) -> dict[str, str]:

@@ -12,9 +12,26 @@ from ..errors import DiscoverError
 from ..functions import OPERATORS
 
 MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "nat", "<na>", "-", "--", "?"}
-_VALUE = re.compile(r"[-+\u2212]?[.,]?\d[-+\d\s.,:/eETZ]*")  # a number or a date
+MISSING |= {"missing", "indeterminate", "missing[]", "nan(ind)", "-nan(ind)", "-1.#ind", "1.#qnan"}
+_EXPONENT = r"(?<=[\d.,])(?:[dD]|\*\^)(?=[-+\u2212]?\d+$)"  # Fortran's and Mathematica's
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
+_DATE_ORDERS = (
+    rf"{_DAY}[-/ ]?{_MONTH}[-/, ]*\d{{2,4}}",
+    rf"{_MONTH}[-/ ]{_DAY}[-/, ]+\d{{2,4}}",
+    rf"{_MONTH}[-/, ]+\d{{4}}",
+    rf"\d{{4}}[-/ ]{_MONTH}(?:[-/ ]{_DAY})?",
+)
+# With any weekday before it, and any time of day after it.
+_SPELT_DATE = rf"(?i:(?:[a-z]{{3,9}},? )?(?:{'|'.join(_DATE_ORDERS)})(?:,? \d[\w:.+ -]*)?)"
+_VALUE = re.compile(  # a number or a date
+    rf"[-+\u2212]?[.,]?\d(?:[-+\u2212\d\s.,:/eETZ]|{_EXPONENT})*|{_SPELT_DATE}"
+)
 _NEARLY_VALUE = r"\W{0,3}\d"  # also "5 kg" and "$5", which must not pass for labels
-_COMMA_NUMBER = r"[-+\u2212]?[\d.\xa0]*,\d+(?:[eE][-+]?\d+)?"
+_COMMA_NUMBER = r"[-+\u2212]?[\d.\xa0]*,\d+(?:[eEdD][-+\u2212]?\d+)?"
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b")
 _CLOCK = re.compile(r"(\d+ days? )?\d+:\d\d:\d\d")
@@ -50,6 +67,8 @@ def kind(column: pd.Series) -> str:
         filled = "times" if column.dtype.kind in "mM" else "numbers"
         return filled if column.notna().any() else "labels"
     cells = present(column)
+    if len(cells) and re.fullmatch(_SPELT_DATE, cells.iloc[0]):
+        return "times"
     if not cells.str.match(_NEARLY_VALUE).any():
         return "labels"
     return "times" if _DATE.match(cells.iloc[0]) or _CLOCK.match(cells.iloc[0]) else "numbers"
@@ -83,6 +102,7 @@ def numbers(column: pd.Series, decimal: str) -> np.ndarray:
     # The other mark groups thousands only where the decimal mark follows; else it is refused.
     grouping = rf"(?<=\d)[{other}' \xa0](?=\d\d\d(?:[{other}' \xa0]\d\d\d)*[{decimal}]\d)"
     spelt = cells.str.replace(re.compile(grouping), "", regex=True)
+    spelt = spelt.str.replace(re.compile(_EXPONENT), "e", regex=True)
     spelt = spelt.str.translate(str.maketrans({"\u2212": "-", decimal: ".", other: "?"}))
     if decimal == ",":  # a workbook mixes text with true numbers, which print with a point
         spelt = spelt.mask(column[cells.index].map(lambda c: isinstance(c, float)), cells)
@@ -118,6 +138,8 @@ def _without_zone(column: pd.Series) -> np.ndarray:
 
 
 def _date_formats(example: str) -> list[str]:
+    if re.fullmatch(_SPELT_DATE, example):
+        return ["mixed"]  # which reads "May" beside both "Jun" and "June"
     if example[:4].isdigit():
         return ["ISO8601"]
     orders = [True] if "." in example[:3] else [True, False]  # dotted dates start with the day

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,21 @@ class Arranged(NamedTuple):
     coords: dict[str, Variable]
     fields: list[Variable]
     is_scattered: bool  # then each still has an entry per row
+
+
+def split_runs(
+    coords: Mapping[str, Variable], labels: Sequence[Variable]
+) -> tuple[Variable | None, list[Any]]:
+    """The first of `labels` that tells apart rows at the same points, and each run's rows."""
+    import pandas as pd
+
+    for label in (v for v in labels if v.lengths == next(iter(coords.values())).lengths):
+        points = pd.DataFrame({axis: v.values for axis, v in coords.items()})
+        groups = points.groupby(label.values, sort=False, dropna=False).indices
+        is_counter = 2 * len(groups) > label.size
+        if not is_counter and len(groups) > 1 and points.duplicated().any():
+            return label, list(groups.values())
+    return None, [slice(None)]
 
 
 def arrange(coords: Mapping[str, Variable], fields: Sequence[Variable]) -> Arranged:
@@ -69,6 +84,6 @@ def _scatter(
         point = ", ".join(f"{a}={axes[a][i]:g}" for a, i in zip(axes, index, strict=True))
         raise DiscoverError(
             f"{key!r} is both {values[row]} and {grid[index]} at {point}; "
-            "remove one row, or list in coords the column that tells them apart"
+            "remove one row, or tell them apart by a column in coords, or by one called run"
         )
     return grid

@@ -1,28 +1,28 @@
-"""`load`: what kind of source this is, and which reader takes it."""
+"""`load`: what kind of source this is, and the data sets in it."""
 
+import glob
 import os
 import sys
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..config.presets import canonical_name
 from ..errors import DiscoverError, unknown
-from ..task.pde.data_load import load_dataset
+from ..task.pde.data_load import list_datasets, load_dataset
 from ..task.pde.dataset import PDEDataset
 from ..task.regression.dataset import TabularDataset
-from . import array_files, limits
-from .build import build_grid, build_table
-from .options import Choices, Names, Options, choices, names
-from .variable import Variable, reading
+from . import array_files, series, snapshots
+from .build import Layout, build_table, check_runs, lay_out, picked
+from .formats import is_readable, open_file, stem_and_suffix
+from .names import RUN, further_axis
+from .options import Choices, Names, Options, Selection
+from .series import Contents, Series
+from .variable import NoGridError
 
-_ARRAY_READERS = {
-    ".npz": array_files.read_npz,
-    ".mat": array_files.read_mat,
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), array_files.read_hdf5),
-    **dict.fromkeys((".nc", ".nc4", ".cdf"), array_files.read_netcdf),
-}
-_TEXT, _WORKBOOKS = (".csv", ".tsv", ".txt", ".dat"), (".xlsx", ".xlsm")
+Loaded = PDEDataset | TabularDataset | list[PDEDataset]
 
 
 def load(
@@ -35,52 +35,108 @@ def load(
     periodic: Names | Mapping[str, bool] | bool | None = None,
     target: str | None = None,
     sheet: str | int | None = None,
-) -> PDEDataset | TabularDataset:
-    """A data set from a path, a data set's name, a DataFrame, or an xarray Dataset or DataArray.
+    select: Selection | None = None,
+) -> Any:
+    """A data set, or a list of runs, from a file, a folder, a glob, a data set's name, a DataFrame,
+    an xarray object, or a list of these.
 
     `lhs` is the left side, or several; by default every field gets a first-order equation.
     `coords` and `fields` choose variables, as a list, or rename them, as {our name: its key}.
-    `axes` is the order of the stored axes, needed where two have the same length.
+    In place of a key, a coordinate may have its spacing, "first:last", its values or their file.
+    `axes` is the order of the stored axes, which may include "sample" and "channel".
     `periodic` names the space axes that wrap around, or is True for all of them.
     `target` makes the source a table for regression, and names the column to explain.
     `sheet` is a workbook's sheet, by name or counted from 1.
+    `select` reads only a part, by index: "sample=0:8,t=::2", or {"sample": slice(8)}.
     """
-    options = Options(
-        names("lhs", lhs),
-        choices("coords", coords),
-        choices("fields", fields),
-        names("axes", axes),
-        names("periodic", periodic) if isinstance(periodic, str) else periodic,
-        None if target is None else str(target).strip(),
-        sheet,
-    )
-    if not isinstance(source, str | os.PathLike):
-        return _build(*_in_memory(source, options), name="data")
-    path = Path(os.path.expanduser(source))
-    if isinstance(source, str) and source == path.stem and not os.path.isfile(path):
+    options = Options.of(lhs, coords, fields, axes, periodic, target, sheet, select)
+    if isinstance(source, list | tuple):
+        return _several(source, options)
+    return _one(source, options)
+
+
+def is_name(source: Any, folder: Path = Path()) -> bool:
+    """Whether it is taken for the name of a data set."""
+    if not isinstance(source, str) or source != Path(source).stem or glob.has_magic(source):
+        return False
+    # A folder called "burgers" more likely holds that set's report than other data.
+    is_folder = os.path.isdir(folder / source) and canonical_name(source) not in list_datasets()
+    return not (is_folder or os.path.isfile(folder / source))
+
+
+def _one(source: Any, options: Options) -> Loaded:
+    if is_name(source):
         return _named(source, options)
+    with opened(source, options) as (contents, name):
+        return from_contents(contents, options, name)
+
+
+def _several(sources: Sequence[Any], options: Options) -> Loaded:
+    if not sources:
+        raise DiscoverError("the list of sources is empty")
+    try:
+        first = _one(sources[0], options)
+    except NoGridError:  # snapshots, as from a pattern that the shell has expanded
+        if not all(isinstance(each, str | os.PathLike) for each in sources) or len(sources) < 2:
+            raise
+        paths = [Path(each).expanduser() for each in sources]
+        with ExitStack() as files:
+            return from_contents(_in_files(paths, options, files), options, _folder_name(paths))
+    loaded = [first, *(_one(each, options) for each in sources[1:])]
+    runs: list[Any] = [
+        run for each in loaded for run in (each if isinstance(each, list) else [each])
+    ]
+    return runs if len(runs) > 1 else runs[0]
+
+
+@contextmanager
+def opened(source: Any, options: Options) -> Iterator[tuple[Contents | Series, str]]:
+    """What a source holds, and its name. An error within says which source it was."""
+    if not isinstance(source, str | os.PathLike):
+        yield _in_memory(source, options), "data"
+        return
+    path = Path(os.path.expanduser(source))
     try:
         with ExitStack() as files:
-            with reading(f"it as a {path.suffix} file"):
-                variables, options = _in_file(path, options, files)
-            return _build(variables, options, path.stem)
+            if path.is_dir() or (glob.has_magic(str(path)) and not path.exists()):
+                if not (paths := _files_in(path)):
+                    raise DiscoverError("found no data file there; check the path")
+                yield _in_files(paths, options, files), _folder_name(paths)
+            else:
+                yield open_file(path, options, files), stem_and_suffix(path)[0]
     except DiscoverError as error:
-        raise DiscoverError(f"{path}: {error}") from error.__cause__
+        raise type(error)(f"{path}: {error}") from error.__cause__
 
 
-def _build(variables: list[Variable], options: Options, name: str) -> PDEDataset | TabularDataset:
-    variables = [v for v in variables if v.size]
-    if options.target is None:
-        return build_grid(variables, options, name)
-    return build_table(variables, options.target, options, name)
+def _files_in(path: Path) -> list[Path]:
+    """Of a folder, or matching a pattern."""
+    pattern = os.path.join(glob.escape(str(path)), "*") if path.is_dir() else str(path)
+    return sorted(p for p in map(Path, glob.iglob(pattern)) if is_readable(p) and p.is_file())
 
 
-def _in_memory(source: Any, options: Options) -> tuple[list[Variable], Options]:
+def _folder_name(paths: Sequence[Path]) -> str:
+    return paths[0].resolve().parent.name or "data"
+
+
+def _in_files(paths: Sequence[Path], options: Options, files: ExitStack) -> Contents | Series:
+    if len(paths) == 1:
+        return open_file(paths[0], options, files)
+    found = series.in_files(paths, options, files)
+    if found.members:
+        return found
+    keys = [v.key for v in found.shared]
+    # Files such as x.npy, t.npy and u.npy make one source. Files with the same keys are runs.
+    return (
+        (found.shared, options) if len(set(keys)) == len(keys) else series.in_order(paths, options)
+    )
+
+
+def _in_memory(source: Any, options: Options) -> Contents:
     options.refuse("without a workbook", "sheet")
     # Whoever holds one of these objects has imported its package.
     xarray, pandas = sys.modules.get("xarray"), sys.modules.get("pandas")
     if xarray and isinstance(source, xarray.Dataset | xarray.DataArray):
-        return array_files.from_xarray(source), options
+        return [v for v in array_files.from_xarray(source) if v.size], options
     if pandas and isinstance(source, pandas.DataFrame):
         from .table import from_frame, table_variables
 
@@ -91,37 +147,56 @@ def _in_memory(source: Any, options: Options) -> tuple[list[Variable], Options]:
     )
 
 
-def _in_file(path: Path, options: Options, files: ExitStack) -> tuple[list[Variable], Options]:
-    _check_file(path)
-    suffix = path.suffix.lower()
-    if suffix not in _WORKBOOKS:
-        options.refuse("without a workbook", "sheet")
-    if suffix in _ARRAY_READERS:
-        return _ARRAY_READERS[suffix](path, files), options
-    from .table import table_variables
-    from .text_files import read_text
-    from .workbooks import read_workbook
-
-    table = read_text(path) if suffix in _TEXT else read_workbook(path, options.sheet)
-    return table_variables(table, options)
+def from_contents(contents: Contents | Series, options: Options, name: str) -> Loaded:
+    if options.target is not None:
+        if isinstance(contents, Series):
+            raise DiscoverError("a table with a target is read from one file")
+        return build_table(*contents, name)
+    with ExitStack() as files:
+        runs = [each.read(name) for each in layouts(contents, options, files)]
+    return runs if len(runs) > 1 else runs[0]
 
 
-def _check_file(path: Path) -> None:
-    if not path.is_file():
-        problem = "this is not a file" if path.exists() else "no such file"
-        raise DiscoverError(f"{problem}; check the path")
-    suffixes = [*_ARRAY_READERS, *_TEXT, *_WORKBOOKS]
-    if path.suffix.lower() not in suffixes:
-        raise DiscoverError(f"unknown file type; save or rename it as one of {' '.join(suffixes)}")
-    if not path.stat().st_size:
-        raise DiscoverError("the file is empty; save or copy it again")
-    limits.check_size("bytes", path.stat().st_size, limits.MAX_FILE_BYTES)
+def layouts(contents: Contents | Series, options: Options, files: ExitStack) -> list[Layout]:
+    found = contents if isinstance(contents, Series) else series.in_groups(*contents)
+    if not found:
+        assert not isinstance(contents, Series)
+        return lay_out(*contents)
+    members, for_each = found.members, []
+    for word, part in options.select:
+        if further_axis(word) == RUN:
+            members = [members[k] for k in picked(word, part, len(members))]
+        else:
+            for_each.append((word, part))
+    runs: list[Layout] = []
+    total = 0
+    for member in members:
+        variables, remaining = found.contents(member, files)
+        try:
+            own = lay_out(variables, replace(remaining, select=tuple(for_each)))
+        except DiscoverError as error:
+            if isinstance(error, NoGridError) and not runs:
+                return _as_snapshots(found, options, f"{member.name}: {error}")
+            raise DiscoverError(f"{member.name}: {error}") from error.__cause__
+        runs, total = runs + own, total + sum(each.size for each in own)
+        check_runs(runs[0], total)
+    return runs
+
+
+def _as_snapshots(found: Series, options: Options, why_no_run: str) -> list[Layout]:
+    try:
+        return lay_out(*snapshots.joined(found, options))
+    except DiscoverError as error:
+        cause = why_no_run.partition(";")[0]
+        raise DiscoverError(
+            f"{error} (nor are they whole runs, as in {cause})"
+        ) from error.__cause__
 
 
 def _named(name: str, options: Options) -> PDEDataset | TabularDataset:
     reason = f"to the named data set {name!r}"
     data = load_dataset(name)
-    options.refuse(reason, "coords", "fields", "axes", "sheet")
+    options.refuse(reason, "coords", "fields", "axes", "sheet", "select")
     if isinstance(data, TabularDataset):
         options.refuse(reason, "lhs", "periodic")
         if options.target is not None and options.target.lower() != data.target_name.lower():

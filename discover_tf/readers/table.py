@@ -5,15 +5,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DiscoverError
 from . import cells, limits
+from .array_files import BARE, in_memory
+from .names import RUN, further_axis, usual_axis
 from .options import Choice, Options
-from .roles import usual_axis
-from .variable import Variable
+from .variable import Variable, whole
 
 HEAD_ROWS = 200  # the header is sought among these
 _NO_ROWS = "found no rows of numbers; a table needs a header and rows under it"
@@ -25,13 +27,13 @@ _CORNER_SPLIT = re.compile(r"[\\/](?![^(\[]*[)\]])")  # not the slash in a unit
 
 @dataclass(frozen=True)
 class Table:
-    header: list[str]
+    header: list[str]  # empty if there is none
     body: pd.DataFrame  # columns by position; the index holds the row numbers that a user sees
     decimal: str = "."
 
 
 def find_header(rows: Mapping[int, Sequence[str]]) -> tuple[list[str], int]:
-    """The header and the number of its last row. Titles and notes above it are narrower."""
+    """The header, if any, and the number of its last row. Titles and notes above are narrower."""
     reach = {n: max(i for i, c in enumerate(row) if c) for n, row in rows.items() if any(row)}
     with_values = [n for n in reach if any(map(cells.is_value, rows[n]))]
     if not with_values:
@@ -47,9 +49,46 @@ def find_header(rows: Mapping[int, Sequence[str]]) -> tuple[list[str], int]:
             header = [f"{name} {unit}".strip() for name, unit in zip(header, units, strict=False)]
         else:
             header = list(rows[n])
-    if all(cells.is_value(cell) for cell in header if cell) and header[0]:
-        raise DiscoverError(f"row {number} holds numbers but no header names all of its columns")
-    return header, number
+    if not _is_data(header, rows[below[0]] if below else ()):
+        return header, number
+    above = max((n for n in reach if n < number), default=0)
+    if (
+        above
+        and reach[above] == usual - 1
+        and _are_row_names([rows[n][0] for n in (number, *below)])
+    ):
+        return ["", *rows[above]], above
+    if any(cell and not _is_number_or_gap(cell) for cell in header):
+        raise DiscoverError(f"row {number} holds values but no header names all of its columns")
+    return [], number - 1
+
+
+def _is_number_or_gap(cell: str) -> bool:
+    return cells.is_value(cell) or cell.lower() in cells.MISSING
+
+
+def _is_data(row: Sequence[str], following: Sequence[str]) -> bool:
+    """A matrix's header has values too, but its corner is empty or names the values under it."""
+    first, *rest = row
+    is_corner = not first or (bool(following) and cells.is_value(following[0]))
+    if not cells.is_value(first) and is_corner and first.lower() not in cells.MISSING - {""}:
+        return False
+    return any(map(cells.is_value, row)) and all(map(_is_number_or_gap, rest))
+
+
+def _are_row_names(column: Sequence[str]) -> bool:
+    """R writes no header over them. They are distinct, and whole numbers or text."""
+    is_name = (cell.isdecimal() or not cells.is_value(cell) for cell in column)
+    return len(set(column)) == len(column) and all(is_name)
+
+
+def read_parquet(path: Path) -> Table:
+    from pyarrow import parquet
+
+    stored = parquet.read_metadata(path)
+    limits.check_size("bytes", path.stat().st_size, limits.MAX_FILE_BYTES)
+    limits.check_size("cells", stored.num_rows * stored.num_columns, limits.MAX_CELLS)
+    return from_frame(pd.read_parquet(path))
 
 
 def from_frame(frame: pd.DataFrame) -> Table:
@@ -74,11 +113,14 @@ def table_variables(table: Table, options: Options) -> tuple[list[Variable], Opt
     names, columns = [header[k] for k in used], [body[k].rename(header[k]) for k in used]
     if body.empty:
         raise DiscoverError(_NO_ROWS)
+    if not table.header:
+        return _headerless(columns, table.decimal, options), options
     if _is_matrix(names) and options.target is None:
         return _matrix(names, columns, table.decimal, options)
     variables = []
     for k, name, column in zip(used, names, columns, strict=True):
         if cells.kind(column) == "labels" or _is_row_counter(name, column):
+            variables += _run_labels(name, column) if further_axis(name) == RUN else []
             continue
         if not name:
             row = column.first_valid_index()
@@ -87,6 +129,20 @@ def table_variables(table: Table, options: Options) -> tuple[list[Variable], Opt
             )
         variables.append(_variable(name, column, table.decimal))
     return variables, options
+
+
+def _run_labels(name: str, column: pd.Series) -> list[Variable]:
+    return [replace(v, is_label=True) for v in in_memory(name, pd.factorize(column)[0])]
+
+
+def _headerless(columns: list[pd.Series], decimal: str, options: Options) -> list[Variable]:
+    """One matrix; or, if an option speaks of them, column1, column2 and so on."""
+    columns = [column.rename(f"column{k}") for k, column in enumerate(columns, 1)]
+    keys = {options.target or "", *(each.key for each in (*options.coords, *options.fields))}
+    if any(re.fullmatch(r"column\d+", key, re.IGNORECASE) for key in keys):
+        return [_variable(str(column.name), column, decimal) for column in columns]
+    matrix = np.column_stack([cells.numbers(column, decimal) for column in columns])
+    return in_memory(BARE, matrix)
 
 
 def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
@@ -114,7 +170,9 @@ def _variable(header: str, column: pd.Series, decimal: str) -> Variable:
     name, unit = cells.name_and_unit(header)
     is_time = cells.kind(column) == "times"
     read = partial(cells.times, column) if is_time else partial(cells.numbers, column, decimal)
-    return Variable(header, name, column.shape, read, unit=unit, is_time=is_time)
+    return Variable(
+        header, name, column.shape, whole(read, column.shape), unit=unit, is_time=is_time
+    )
 
 
 def _is_matrix(header: Sequence[str]) -> bool:
@@ -136,7 +194,7 @@ def _matrix(
     variables = [
         down.holding(np.tile(down.values, across.size), ("row",)),
         across.holding(np.repeat(across.values, down.size), ("row",)),
-        Variable("u", "u", u.shape, lambda: u),
+        Variable("u", "u", u.shape, u.__getitem__),
     ]
     both = tuple(Choice(None, v.key) for v in variables[:2])
     return variables, replace(options, axes=(), coords=options.coords or both)

@@ -1,9 +1,13 @@
 """Delimited text: CSV, TSV, and columns between spaces."""
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import re
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -11,18 +15,22 @@ from ..errors import DiscoverError
 from . import cells, limits
 from .table import HEAD_ROWS, Table, find_header
 
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SPACES = r"\s+"
 _COMMENT = re.compile(r"^ *(#(?!\d|[A-Z/0]+[!?]|N/A)|%).*", re.MULTILINE)  # not "#1" or "#N/A"
 
 
 def read_text(path: Path) -> Table:
-    from charset_normalizer import from_path
+    from bs4.dammit import UnicodeDammit
 
-    limits.check_size("bytes of text", path.stat().st_size, limits.MAX_TEXT_BYTES)
-    decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if decoded is None or "\0" in str(decoded):
+    with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+        content = file.read(limits.MAX_TEXT_BYTES + 1)
+    limits.check_size("bytes of text, or more,", len(content), limits.MAX_TEXT_BYTES)
+    # A byte-order mark decides; without one, the first of these that is valid.
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if decoded is None or "\0" in decoded:
         raise DiscoverError("this is not text; check its extension, or save it as UTF-8 CSV")
-    text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+    text = decoded.replace("\r\n", "\n").replace("\r", "\n")
     *head, _ = (text + "\n").split("\n", HEAD_ROWS)
     lines = _uncommented(head)
     separator = _separator([line for line in lines if line.strip()])
@@ -36,7 +44,11 @@ def _uncommented(lines: list[str]) -> list[str]:
     """Blank for comments, except the last one above bare numbers, where NumPy puts its header."""
     kept = [_COMMENT.sub("", line) for line in lines]
     first = next((i for i, line in enumerate(kept) if line.strip()), 0)
-    if first and re.fullmatch(r"([-+\d\s.,;|eE]|nan)+", kept[first]) and kept[first][0] not in ",;":
+    if (
+        first
+        and re.fullmatch(r"([-+\d\s.,;|eEdD]|nan)+", kept[first])
+        and kept[first][0] not in ",;"
+    ):
         kept[first - 1] = lines[first - 1].lstrip("#% ")
     return kept
 
@@ -82,7 +94,7 @@ def _read_body(text: str, header: list[str], last: int, separator: str, width: i
         ) from None
     body.index = pd.RangeIndex(last + 1, last + 1 + len(body))
     if separator == _SPACES:
-        _refuse_short_rows(text, len(header), last)
+        _refuse_short_rows(text, len(header) or width - 1, last)
     return Table(header, body, decimal)
 
 

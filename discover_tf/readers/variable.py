@@ -1,10 +1,10 @@
 """The form that every format is reduced to."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -14,18 +14,29 @@ from . import limits
 
 NUMBERS, TIMES = "iufc", "mM"  # NumPy's kinds
 
+Index = tuple[slice, ...]  # one for each stored axis, with a positive step
+
+
+class NoGridError(DiscoverError):
+    """The variables make no grid in space and time, though they may be a snapshot of one."""
+
 
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """An array or a column. It is read only if it is used, so clutter costs nothing."""
+    """An array or a column. Only the parts that are used are read, so clutter costs nothing."""
 
     key: str  # as the source spells it, with any groups: "grid/x"
     name: str  # without groups or unit
     shape: tuple[int, ...]
-    read: Callable[[], Any]
-    dims: tuple[str, ...] | None = None  # where the format names the axes
+    read: Callable[[Index], Any]
+    dims: tuple[str, ...] | None = None  # where the format names the axes; "" for one it does not
     unit: str | None = None
-    is_time: bool = False  # dates or durations
+    is_time: bool = False  # dates, durations, or numbers whose unit is "months since ..."
+    is_aside: bool = False  # in a struct or a group: used only if the top level has no such thing
+    is_input: bool = False  # constant in time, so no equation is sought for it
+    is_label: bool = False  # a column of text that tells runs apart, numbered as they come
+    is_presumed: bool = False  # its dims are by custom, so the `axes` option overrules them
+    labels: tuple[str, ...] = ()  # of the components along its channel axis
 
     @property
     def size(self) -> int:
@@ -38,45 +49,100 @@ class Variable:
 
     @property
     def long_dims(self) -> tuple[str, ...]:
-        return tuple(dim for dim, n in zip(self.dims or (), self.shape, strict=False) if n != 1)
+        """A name, or "", for each of `lengths`."""
+        dims = self.dims or ("",) * len(self.shape)
+        return tuple(dim for dim, n in zip(dims, self.shape, strict=True) if n != 1)
 
     @property
     def values_unit(self) -> str | None:
-        return "s" if self.is_time else self.unit
+        counted, since, _ = (self.unit or "").partition(" since ")
+        return (counted if since else "s") if self.is_time else self.unit
+
+    def stored(self) -> np.ndarray:
+        """`values`, with any dates still dates."""
+        check_total([self])
+        with reading(repr(self.key)):
+            return np.asarray(self.read((slice(None),) * len(self.shape))).reshape(self.lengths)
 
     @cached_property
     def values(self) -> np.ndarray:
-        check_total([self])
+        values = self.stored()
         with reading(repr(self.key)):
-            values = np.asarray(self.read()).reshape(self.lengths)
-            return _seconds(values) if self.is_time else values
+            return _from_earliest(values) if self.is_time else values
 
     def holding(self, values: np.ndarray, dims: tuple[str, ...]) -> "Variable":
         """This variable with its values rearranged."""
         changes: dict[str, Any] = {"unit": self.values_unit, "is_time": False}
-        return replace(self, shape=values.shape, read=lambda: values, dims=dims, **changes)
+        return replace(self, shape=values.shape, read=values.__getitem__, dims=dims, **changes)
+
+    def named(self, long_dims: Sequence[str]) -> "Variable":
+        names = iter(long_dims)
+        return replace(self, dims=tuple("" if n == 1 else next(names) for n in self.shape))
+
+    def part(self, slices: Mapping[str, slice]) -> "Variable":
+        """Cut along the dimensions that `slices` names, without reading anything."""
+        if not self.dims or not slices.keys() & set(self.dims):
+            return self
+        kept = [
+            range(n)[slices.get(dim, slice(None)) if n > 1 else slice(None)]
+            for dim, n in zip(self.dims, self.shape, strict=True)
+        ]
+
+        def read(index: Index) -> Any:
+            ranges = map(range.__getitem__, kept, index)
+            return self.read(tuple(slice(each.start, each.stop, each.step) for each in ranges))
+
+        return replace(self, shape=tuple(map(len, kept)), read=read)
 
 
-def _seconds(times: np.ndarray) -> np.ndarray:
+def at(index: int) -> slice:
+    return slice(index, index + 1)
+
+
+def whole(read: Callable[[], Any], shape: Sequence[int]) -> Callable[[Index], Any]:
+    """For an array that its format can only give in one piece."""
+    remembered = cache(read)
+
+    def read_part(index: Index) -> Any:
+        advice = "this format cannot be read in part, so save it as HDF5, NetCDF or .npy"
+        limits.check_size("values", math.prod(shape), limits.MAX_VALUES, advice)
+        return np.asarray(remembered()).reshape(shape)[index]
+
+    return read_part
+
+
+def _from_earliest(times: np.ndarray) -> np.ndarray:
+    """In seconds, unless they are plain numbers."""
     if times.dtype == object:  # dates in a model's calendar, such as one with no leap years
         times = np.asarray(times - times.min()).astype("m8[us]")
-    return (times - np.nanmin(times)) / np.timedelta64(1, "s")
+    elapsed = times - np.nanmin(times)
+    return np.asarray(elapsed / np.timedelta64(1, "s") if times.dtype.kind in TIMES else elapsed)
 
 
 def check_total(variables: Sequence[Variable]) -> None:
     limits.check_size("values", sum(v.size for v in variables), limits.MAX_VALUES)
 
 
-def find(wanted: str, variables: Sequence[Variable], what: str) -> Variable:
+def look_up(wanted: str, variables: Sequence[Variable], what: str) -> Variable | None:
     """The variable that the user means: by exact spelling if there is one, else in any case."""
     for fold in (str, str.casefold):
         for attribute in ("key", "name"):
             found = [v for v in variables if fold(getattr(v, attribute)) == fold(wanted.strip("/"))]
-            if len(found) > 1:
+            if len(found := foremost(found)) > 1:
                 raise DiscoverError(f"{what} {wanted!r} could be any of {listed(found)}; name one")
             if found:
                 return found[0]
+    return None
+
+
+def find(wanted: str, variables: Sequence[Variable], what: str) -> Variable:
+    if found := look_up(wanted, variables, what):
+        return found
     raise unknown(what, wanted, [v.key for v in variables])
+
+
+def foremost(variables: Sequence[Variable]) -> list[Variable]:
+    return [v for v in variables if not v.is_aside] or list(variables)
 
 
 def listed(variables: Sequence[Variable], most: int = 8) -> str:

@@ -7,13 +7,14 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from .. import __version__
+from .. import __version__, host
 from ..errors import DiscoverError
-from . import data, fit, report, sweep
+from . import data, fit, inspect, report, sweep
 
 _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 _COMMANDS = {
     "fit": (fit, "search for an equation"),
+    "inspect": (inspect, "show what a file holds and how it would be read"),
     "report": (report, "draw the report of a saved result"),
     "sweep": (sweep, "run data sets x config values x seeds into one table"),
     "data": (data, "list the named data sets, or download them"),
@@ -36,6 +37,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def command() -> NoReturn:
     """`main` as a whole process."""
+    host.is_ours = True
     status = main()
     gc.freeze()  # or Python would spend most of a second collecting TensorFlow as it exits
     sys.exit(status)

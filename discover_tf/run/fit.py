@@ -8,8 +8,10 @@ from typing import Any
 
 import discover_tf as kd
 
+from ..atomic import free_name
 from ..errors import DiscoverError
 from .reading import add_reading_options, load
+from .report import add_formats_option, engine
 
 
 def add_arguments(fit: argparse.ArgumentParser) -> None:
@@ -18,7 +20,7 @@ def add_arguments(fit: argparse.ArgumentParser) -> None:
         "data",
         nargs="*",
         metavar="DATA",
-        help="a file or a named data set; several are several runs (with --config: optional)",
+        help="a file, a folder or a named data set; several are runs, or snapshots of one",
     )
     add_reading_options(fit)
     settings = fit.add_mutually_exclusive_group()
@@ -40,10 +42,13 @@ def add_arguments(fit: argparse.ArgumentParser) -> None:
     fit.add_argument("--forbid", metavar="TERMS", help="terms that it must not have")
     fit.add_argument("--save", type=Path, metavar="FILE", help="write the result as JSON")
     fit.add_argument("--report", type=Path, metavar="FOLDER", help="write figures and report.html")
+    add_formats_option(fit)
     fit.add_argument(
         "--log-dir", type=Path, metavar="FOLDER", help="write the original's CSV files"
     )
-    fit.add_argument("--force", action="store_true", help="let --save replace an existing file")
+    fit.add_argument(
+        "--force", action="store_true", help="let --save and --report replace any file"
+    )
     fit.add_argument(
         "--checkpoint-dir",
         type=Path,
@@ -85,17 +90,12 @@ def _given(args: argparse.Namespace, *options: str) -> dict[str, Any]:
     return {name: value for name in options if (value := getattr(args, name)) is not None}
 
 
-def _data(sources: list[str], args: argparse.Namespace) -> Any:
-    runs = [load(source, args) for source in sources]
-    return runs if len(runs) > 1 else runs[0]
-
-
 def _from_config(args: argparse.Namespace) -> tuple["kd.Model", Any]:
     fields = _fields(args) | _given(args, "seed", "device")
     fields |= {} if args.generations is None else {"n_iterations": args.generations}
     optimizer = kd.DeepSymbolicOptimizer_PDE(args.config)
     optimizer.override(fields, args.data, args.log_dir)
-    data = _data(args.data or optimizer.sources(), args)
+    data = load(args.data or optimizer.sources(), args)
     options = _given(args, "checkpoint_dir", "checkpoint_every")
     return optimizer.model(data, **options, **{"verbose": False} if args.quiet else {}), data
 
@@ -103,7 +103,7 @@ def _from_config(args: argparse.Namespace) -> tuple["kd.Model", Any]:
 def _from_preset(args: argparse.Namespace) -> tuple["kd.Model", Any]:
     if not args.data:
         raise DiscoverError("DATA is required without --config (see discover-tf fit --help)")
-    data, fields = _data(args.data, args), _fields(args)
+    data, fields = load(args.data, args), _fields(args)
     from ..config.presets import canonical_name
 
     if (preset := canonical_name(args.preset or "auto")) != "auto":
@@ -127,14 +127,26 @@ def _is_superseded(args: argparse.Namespace) -> bool:
     return outline(kept) == outline(saved)
 
 
+def _may_save(args: argparse.Namespace) -> bool:
+    return args.force or not args.save.exists() or _is_superseded(args)
+
+
 def _fit(args: argparse.Namespace) -> None:
-    if args.save and args.save.exists() and not args.force and not _is_superseded(args):
+    if args.save and not _may_save(args):
         raise DiscoverError(f"{args.save} exists; choose another name or add --force")
+    if args.report:
+        engine(args.report, args).check_folder()
+    elif args.formats:
+        raise DiscoverError("--formats needs --report")
+    was_there = args.save and args.save.exists()
     model, data = _from_config(args) if args.config else _from_preset(args)
     try:
         model.fit(data, args.resume_from, max_seconds=args.max_seconds)
     finally:  # a signal ends the command, but leaves a result
         if hasattr(model, "result_"):
+            if args.save and not was_there and not _may_save(args):
+                args.save, taken = free_name(args.save), args.save
+                print(f"{taken} has appeared meanwhile; saving as {args.save}", file=sys.stderr)
             _deliver(model.result_, args)
         if model.log_path_ and not args.quiet:
             print(f"log: {model.log_path_}", file=sys.stderr)
@@ -145,9 +157,9 @@ def _deliver(result: "kd.Result", args: argparse.Namespace) -> None:
         print(json.dumps(_summary(result)) if args.json else result, flush=True)
     finally:
         if args.save:
-            result.save(args.save)
+            result.save(args.save, force=args.force)
     if args.report:
-        print(f"report: {kd.VizEngine(args.report).render_all(result)}", file=sys.stderr)
+        print(f"report: {engine(args.report, args).render_all(result)}", file=sys.stderr)
 
 
 def _summary(result: "kd.Result") -> dict[str, Any]:
@@ -160,7 +172,7 @@ def _summary(result: "kd.Result") -> dict[str, Any]:
         "reward": result.reward,
         "nmse": result.nmse,
         "verdict": result.verdict,
-        "message": " ".join([result.headline(), *result.remarks()]),
+        "message": " ".join([result.headline(), result.verdict_line(), *result.remarks()]),
         "coefficients": {str(term): weight for term, weight in terms.items()},
         "uncertainties": dict(zip(map(str, terms), result.uncertainties, strict=False)),
         "noise": result.noise,

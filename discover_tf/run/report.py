@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import discover_tf as kd
 
@@ -19,7 +20,20 @@ def add_arguments(report: argparse.ArgumentParser) -> None:
     report.add_argument(
         "--simulation-seconds", type=float, default=3.0, metavar="S", help="time limit for that"
     )
+    add_formats_option(report)
+    report.add_argument(
+        "--force", action="store_true", help="replace files that a report did not write"
+    )
     add_reading_options(report)
+
+
+def add_formats_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--formats", metavar="LIST", help="of the figures (default: png,pdf,svg)")
+
+
+def engine(folder: Path, args: argparse.Namespace, **options: Any) -> "kd.VizEngine":
+    options |= {} if args.formats is None else {"formats": args.formats}
+    return kd.VizEngine(folder, force=args.force, **options)
 
 
 def _report(args: argparse.Namespace) -> None:
@@ -27,5 +41,5 @@ def _report(args: argparse.Namespace) -> None:
         raise DiscoverError("the options for reading a file need --data")
     result = kd.Result.load(args.result)
     folder = args.output or args.result.with_name(f"{args.result.stem}_report")
-    engine = kd.VizEngine(folder, simulation_seconds=args.simulation_seconds)
-    print(engine.render_all(result, dataset=args.data and load(args.data, args)))
+    drawing = engine(folder, args, simulation_seconds=args.simulation_seconds)
+    print(drawing.render_all(result, dataset=args.data and load([args.data], args)))

@@ -15,6 +15,9 @@ def add_arguments(sweep: argparse.ArgumentParser) -> None:
     sweep.add_argument("spec", type=Path, metavar="SPEC", help="a TOML or JSON file")
     sweep.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="default: SPEC_sweep")
     sweep.add_argument("--quiet", action="store_true", help="show no line per run")
+    sweep.add_argument(
+        "--force", action="store_true", help="replace tables and figures that a sweep did not write"
+    )
     instead = sweep.add_mutually_exclusive_group()
     instead.add_argument("--check", action="store_true", help="check the spec, and run nothing")
     instead.add_argument(
@@ -57,13 +60,15 @@ def _sweep(args: argparse.Namespace) -> int:
     }
     if (args.check or args.merge) and any(value is not None for value in where.values()):
         raise DiscoverError("--check and --merge run nothing, so leave out where to run")
+    if args.check and args.force:
+        raise DiscoverError("--check writes nothing, so leave out --force")
     if args.check:
         print(f"{check_sweep(args.spec)} runs")
         return 0
     folder = args.output or args.spec.parent / f"{args.spec.stem}_sweep"
     if args.merge:
-        result = merge_sweep(args.spec, folder)
+        result = merge_sweep(args.spec, folder, force=args.force)
     else:
-        result = run_sweep(args.spec, folder, verbose=not args.quiet, **where)
+        result = run_sweep(args.spec, folder, force=args.force, verbose=not args.quiet, **where)
     print(result)
     return 0 if result.is_complete else _SOME_RUNS_LACKING
