@@ -187,6 +187,12 @@ def test_a_column_tells_runs_apart():
     rows = pd.concat(POINTS.assign(u=u.ravel(), run=f"no. {n}") for n, u in enumerate(RUNS))
     check_runs(load(csv(rows.to_csv(index=False))))
     check(load(rows.assign(run=np.repeat(np.arange(6), 12)), select="run=-1"), RUNS[-1])
+    refused("data row 73 has just one time", pd.concat([rows, rows[:1].assign(run="no 1")]))
+    scattered = rows.assign(
+        **dict(zip("xt", np.random.default_rng(0).random((2, 72)), strict=True))
+    )
+    assert [run.size for run in load(scattered)] == [12] * 6
+    assert list(load(POINTS.assign(sample=4 * POINTS.t)).fields) == ["u", "sample"]
 
 
 def test_selections():

@@ -174,6 +174,7 @@ def test_dimensions_name_their_own_coordinates():
         POINTS.to_csv(index=False, float_format="%.4E").replace("E", "*^"),
         POINTS.to_csv(index_label=False, sep=" ", quoting=2),
         POINTS.rename(index="row {}".format).to_csv(index_label=False),
+        "x,Time,u\nm,s,K\n" + ROWS,
         "x_mm,t_save,u\n" + ROWS,
         "x,Elapsed time (s),u\n" + ROWS,
     ],

@@ -23,15 +23,31 @@ class Arranged(NamedTuple):
 def split_runs(
     coords: Mapping[str, Variable], labels: Sequence[Variable]
 ) -> tuple[Variable | None, list[Any]]:
-    """The first of `labels` that tells apart rows at the same points, and each run's rows."""
+    """The first of `labels` that tells runs apart, and each run's rows.
+
+    A column called "sample" may as well number the rows, the frames or the probes. It tells runs
+    apart if most rows are in groups that vary in both space and time, over the same times.
+    """
     import pandas as pd
 
-    for label in (v for v in labels if v.lengths == next(iter(coords.values())).lengths):
+    *space, time = coords
+    for label in (v for v in labels if v.lengths == coords[time].lengths):
         points = pd.DataFrame({axis: v.values for axis, v in coords.items()})
-        groups = points.groupby(label.values, sort=False, dropna=False).indices
-        is_counter = 2 * len(groups) > label.size
-        if not is_counter and len(groups) > 1 and points.duplicated().any():
-            return label, list(groups.values())
+        # A row with no coordinates is in no run.
+        keys = np.where(points.isna().all(axis=1), np.nan, np.nan_to_num(label.values, nan=-np.inf))
+        groups = points.groupby(keys, sort=False)
+        starts, ends, sizes = groups.min(), groups.max(), groups.size()
+        spans = (ends > starts)[time] & (ends > starts)[space].any(axis=1)
+        if len(sizes) < 2 or 2 * sizes[spans].sum() <= label.size:
+            continue
+        if starts[time][spans].max() >= ends[time][spans].min() and spans.sum() > 1:
+            continue
+        runs = list(groups.indices.values())
+        for rows in (rows for rows in runs if points.iloc[rows, -1].nunique() < 2):
+            raise DiscoverError(
+                f"the {label.key!r} of data row {rows[0] + 1} has just one time; check its spelling"
+            )
+        return label, runs
     return None, [slice(None)]
 
 

@@ -45,11 +45,14 @@ def find_header(rows: Mapping[int, Sequence[str]]) -> tuple[list[str], int]:
         if n in with_values or all(cell.lower() in cells.MISSING for cell in rows[n]):
             break
         number, units = n, list(rows[n]) + [""] * len(header)
+        if any(map(usual_axis, header)) and not any(map(usual_axis, units)):
+            units = [unit if _BRACKETED.fullmatch(unit) else f"({unit})" for unit in units]
         if all(map(_BRACKETED.fullmatch, units)):
             header = [f"{name} {unit}".strip() for name, unit in zip(header, units, strict=False)]
         else:
             header = list(rows[n])
-    if not _is_data(header, rows[below[0]] if below else ()):
+    margin = min(next(k for k, cell in enumerate(rows[n]) if cell) for n in (number, *below))
+    if not _is_data(header[margin:], rows[below[0]][margin:] if below else ()):
         return header, number
     above = max((n for n in reach if n < number), default=0)
     if (
@@ -64,14 +67,14 @@ def find_header(rows: Mapping[int, Sequence[str]]) -> tuple[list[str], int]:
 
 
 def _is_number_or_gap(cell: str) -> bool:
-    return cells.is_value(cell) or cell.lower() in cells.MISSING
+    return cells.is_value(cell) or cell.lower() in {*cells.MISSING, "inf", "-inf"}
 
 
 def _is_data(row: Sequence[str], following: Sequence[str]) -> bool:
     """A matrix's header has values too, but its corner is empty or names the values under it."""
-    first, *rest = row
-    is_corner = not first or (bool(following) and cells.is_value(following[0]))
-    if not cells.is_value(first) and is_corner and first.lower() not in cells.MISSING - {""}:
+    first, *rest = row or [""]
+    names_values = not _is_number_or_gap(first) and any(map(cells.is_value, following[:1]))
+    if not first or names_values:
         return False
     return any(map(cells.is_value, row)) and all(map(_is_number_or_gap, rest))
 
@@ -119,8 +122,10 @@ def table_variables(table: Table, options: Options) -> tuple[list[Variable], Opt
         return _matrix(names, columns, table.decimal, options)
     variables = []
     for k, name, column in zip(used, names, columns, strict=True):
+        if further_axis(name) == RUN and column.dtype.kind == "O":
+            variables += _run_labels(name, column)
+            continue
         if cells.kind(column) == "labels" or _is_row_counter(name, column):
-            variables += _run_labels(name, column) if further_axis(name) == RUN else []
             continue
         if not name:
             row = column.first_valid_index()
@@ -132,7 +137,8 @@ def table_variables(table: Table, options: Options) -> tuple[list[Variable], Opt
 
 
 def _run_labels(name: str, column: pd.Series) -> list[Variable]:
-    return [replace(v, is_label=True) for v in in_memory(name, pd.factorize(column)[0])]
+    labels = column.astype(str).str.strip().str.casefold()
+    return [replace(v, is_label=True) for v in in_memory(name, pd.factorize(labels)[0])]
 
 
 def _headerless(columns: list[pd.Series], decimal: str, options: Options) -> list[Variable]:
@@ -177,7 +183,8 @@ def _variable(header: str, column: pd.Series, decimal: str) -> Variable:
 
 def _is_matrix(header: Sequence[str]) -> bool:
     """Whether the header is a corner cell and then values, bare or written as "t=0.1"."""
-    return len(header) > 2 and all(cells.is_value(h.rpartition("=")[2].strip()) for h in header[1:])
+    values = sum(cells.is_value(h.rpartition("=")[2].strip()) for h in header[1:])
+    return len(header) > 2 and 2 * values > len(header) - 1  # any other cell is refused by name
 
 
 def _matrix(

@@ -43,15 +43,16 @@ def _choose_sheet(book: Any, sheet: str | int | None) -> str:
         if (wanted := str(sheet).strip().casefold()) not in known:
             raise unknown("sheet", sheet, titles)
         return known[wanted]
-    tables = []
+    tables, matrices = [], []
     for each in book.worksheets:
         with suppress(DiscoverError):  # a cover page or notes
-            if (
-                each.sheet_state == "visible"
-                and sum(map(bool, _header(_rows(each, HEAD_ROWS))[0])) > 1
-            ):
+            rows = _rows(each, HEAD_ROWS) if each.sheet_state == "visible" else {}
+            header, last = _header(rows)
+            if sum(map(bool, header)) > 1:
                 tables.append(each.title)
-    if len(tables) > 1:
+            elif not header and sum(cell is not None for cell in rows[last + 1]) > 1:
+                matrices.append(each.title)
+    if len(tables := tables or matrices) > 1:
         raise DiscoverError(f"sheets {', '.join(map(repr, tables))} hold tables; choose with sheet")
     return (tables or titles)[0]
 
