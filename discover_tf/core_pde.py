@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from .aggregate import Aggregator
 from .answer import by_search, entries, without_search
@@ -15,6 +14,7 @@ from .collector import full_collections_rare
 from .config import DiscoverConfig
 from .cycles import CycledSearch
 from .execute.precompile import precompiling
+from .execute.threads import one_blas_thread
 from .pinn.problem import PointProblem, point_problems
 from .provenance import data_hash, versions
 from .result import Answer, Entry, Result
@@ -48,7 +48,7 @@ def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result
     with (
         around.checkpoints,
         full_collections_rare(),
-        threadpool_limits(1, "blas"),  # its idle threads would spin on the cores that score
+        one_blas_thread,
         precompiling(kind) as is_first_run,
     ):
         if is_first_run:  # while the other process compiles

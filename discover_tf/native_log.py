@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _STDERR = 2
+_ONE_AT_A_TIME = threading.RLock()  # or two threads could restore each other's pipe
 _ECHO = "import sys; sys.stderr.buffer.write(sys.stdin.buffer.read())"
 
 
@@ -15,7 +17,10 @@ def shown_only_on_failure() -> Iterator[None]:
     """The text waits in a second process, since a fatal error ends this one without unwinding."""
     sys.stderr.flush()
     command = [sys.executable, "-I", "-S", "-c", _ECHO]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as echo:
+    with (
+        _ONE_AT_A_TIME,
+        subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as echo,
+    ):
         assert echo.stdin
         saved = os.dup(_STDERR)
         os.dup2(echo.stdin.fileno(), _STDERR)

@@ -29,6 +29,7 @@ def equation(*parts):
         ([(1, "exp mul -0.123456 u")], "exp(-0.1235 u)"),
         ([(-6, "inv sub -1 mul 2.5 u")], "2.4/(u + 0.4)"),
         ([(1, "diff_x abs u")], "u_x sign(u)"),
+        ([(2, "inv n2 u"), (1, "inv n2 sin v")], "2/u^2 + 1/sin(v)^2"),
         ([(1, "inv u"), (-1, "1")], "1/u - 1"),
         ([(2, "div sqrt n3 u u"), (1, "sqrt u")], "3 sqrt(u)"),
         ([(1, "sqrt n2 u")], "Abs(u)"),

@@ -5,12 +5,15 @@ import os
 import pickle
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from conftest import heat
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import discover_tf as kd
+from discover_tf.execute.threads import one_blas_thread
 
 AFTER_A_FIT = """
 import gc, multiprocessing, os, signal, discover_tf as kd
@@ -57,6 +60,19 @@ def test_a_forked_child_works_or_says_what_to_use(lines):
 
 def test_settings_are_as_before(lines):
     assert lines[2] == "True"
+
+
+def test_fits_that_overlap_give_blas_its_threads_back():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"), ExitStack() as first, ExitStack() as second:
+        first.enter_context(one_blas_thread)
+        second.enter_context(one_blas_thread)
+        first.close()
+        assert counts() == {1}
+        second.close()
+        assert counts() == {2}
 
 
 def test_keras_works_after_a_fit(lines):

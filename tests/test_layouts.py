@@ -20,6 +20,7 @@ import discover_tf as kd
 from discover_tf import load
 from discover_tf.readers import limits
 from discover_tf.run import main
+from discover_tf.task.problem import make_problems
 
 Y = np.arange(5.0)
 PLANES = U[:, None] + 100 * Y[:, None]  # (x, y, t)
@@ -391,6 +392,12 @@ def test_pdebench_tensors(capsys):
     tensor = [modes(rng, TIMES, x) for _ in range(21)]
     path = h5({"tensor": tensor, "x-coordinate": x, "t-coordinate": np.arange(22, dtype="f4") / 20})
     assert fitted(capsys, path) == ["tensor_t = 0.1 tensor_xx"]
+
+
+def test_the_search_sees_some_runs_and_the_answer_all():
+    runs = [heat(np.linspace(0, 6, 24), np.linspace(0, 1, 12))] * 40
+    problem = next(make_problems(runs, kd.DiscoverConfig()))
+    assert (len(problem.bank_space.runs), len(problem.task.space.runs)) == (16, 40)
 
 
 def test_pdebench_groups(capsys):

@@ -61,7 +61,10 @@ class Checkpoints:
         saved_at = 0
         if paths := own or _files(self.source, number):
             path, state = _newest_whole(paths, set_aside=bool(own))
-            _restore(search, path, state, data_hash)
+            try:
+                _restore(search, path, state, data_hash)
+            except (LookupError, TypeError, AttributeError) as error:
+                raise file.DamagedError(f"the checkpoint {path} is damaged ({error!r})") from None
             saved_at = search.position if own else 0
         return Saver(search, self.folder, number, data_hash, self.every, saved_at)
 

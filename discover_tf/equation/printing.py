@@ -37,5 +37,10 @@ class TextPrinter(StrPrinter):
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         return str(symbol.name).replace("*", "\0")
 
+    def _print_Pow(self, power: sympy.Pow, rational: bool = False) -> str:
+        if power.exp.is_Number and power.exp < -1:
+            return f"1/{super()._print_Pow(power.base**-power.exp, rational)}"
+        return str(super()._print_Pow(power, rational))
+
     def doprint(self, expr: sympy.Expr) -> str:
         return str(super().doprint(expr)).replace("**", "^").replace("*", " ").replace("\0", "*")

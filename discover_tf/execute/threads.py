@@ -1,5 +1,6 @@
 """Running kernels, which release the GIL, on all cores."""
 
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..cpus import usable_cpus
 
@@ -18,6 +20,29 @@ T = TypeVar("T")
 def thread_count() -> int:
     """The CPUs that this job may use, unless NUMBA_NUM_THREADS allows fewer."""
     return min(int(numba.config.NUMBA_NUM_THREADS), usable_cpus())
+
+
+class _OneBlasThread:
+    """Its idle threads would spin on the cores that score. Of fits that overlap, the last one to
+    end lifts the limit."""
+
+    def __init__(self) -> None:
+        self._lock, self._fits = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._fits:
+                self._limit = threadpool_limits(1, "blas")
+            self._fits += 1
+
+    def __exit__(self, *_details: object) -> None:
+        with self._lock:
+            self._fits -= 1
+            if not self._fits:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 class Threads:

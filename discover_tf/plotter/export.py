@@ -1,6 +1,7 @@
 """A figure as the contents of files."""
 
 import io
+import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,12 +16,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "svg": {"dpi": _PRINT_DPI, "metadata": {"Date": None}},
 }
 _SETTINGS: Any = {"svg.hashsalt": "discover_tf", "pdf.fonttype": 42}  # journals refuse Type 3 fonts
+_ONE_AT_A_TIME = threading.Lock()  # since those settings are the process's
 
 
 def exported(figure: Figure, name: str, formats: Iterable[str]) -> dict[str, bytes]:
     """By file name."""
     files = {}
-    with matplotlib.rc_context(_SETTINGS):
+    with _ONE_AT_A_TIME, matplotlib.rc_context(_SETTINGS):
         for each in formats:
             figure.savefig(file := io.BytesIO(), format=each, **_OPTIONS[each])
             files[f"{name}.{each}"] = file.getvalue()

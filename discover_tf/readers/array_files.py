@@ -83,7 +83,7 @@ def read_hdf5(path: Path, files: ExitStack) -> list[Variable]:
         if is_hdf5_array(item):
             name, read = key.rpartition("/")[2], partial(hdf5_values, item)
             stored = Variable(key, name, item.shape, read, _hdf5_dims(item))
-            variables.append(cf.decoded(stored, _attributes(item), is_netcdf=False))
+            variables.append(cf.decoded(stored, item.attrs, is_netcdf=False))
         elif isinstance(item, h5py.Group):
             variables.extend(_time_attributes(f"{key}/", item))
 
@@ -100,10 +100,6 @@ def is_hdf5_array(item: Any) -> bool:
 def hdf5_values(array: Any, index: Index) -> np.ndarray:
     values = array[index]
     return values["real"] + 1j * values["imag"] if values.dtype.names else values
-
-
-def _attributes(item: Any) -> dict[str, Any]:
-    return {name: item.attrs[name] for name in item.attrs if not name.endswith("_LIST")}
 
 
 def _time_attributes(prefix: str, group: Any) -> list[Variable]:

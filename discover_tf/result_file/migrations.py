@@ -1,6 +1,7 @@
 """From the results that earlier releases saved to today's format."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,8 @@ from ..equation import Equation
 from ..equation.tidy import simplified
 
 Saved = dict[str, Any]
+
+_INVERSE = re.compile(r"^(.+)\^\(-(\d+)\)$")  # as in u^(-2)
 
 
 def migrated(saved: Saved, version: int, answer_of: Callable[[Saved], Equation]) -> Saved:
@@ -20,7 +23,8 @@ def migrated(saved: Saved, version: int, answer_of: Callable[[Saved], Equation])
 
 def _with_named_terms(saved: Saved, equation: Equation) -> Saved:
     """Versions 1 and 2 give a term's figures by its position before it was simplified."""
-    earlier, rates = equation.unsimplified_terms, dict(saved["selection_rates"])
+    earlier = equation.unsimplified_terms
+    rates = {_INVERSE.sub(r"1/\1^\2", text): n for text, n in saved["selection_rates"].items()}
     errors = saved["uncertainties"] or [None] * len(earlier)
     sizes = saved["preview"]["contributions"]
     if not len(earlier) == len(errors) == len(sizes):

@@ -154,6 +154,10 @@ def _fields(what: str, given: Any) -> Fields:
 def _value(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
+    if isinstance(value, Mapping):
+        return {name: _value(each) for name, each in value.items()}
+    if isinstance(value, slice):  # as text, which a worker can be sent
+        return ":".join("" if n is None else str(n) for n in (value.start, value.stop, value.step))
     return None if isinstance(value, str) and value in _NULLS else value
 
 

@@ -16,7 +16,7 @@ from .smoothing import Smoothing
 from .terms import TermSpace
 from .weak_form import windows_for_noise
 
-_SEARCH_POINTS, _FEWEST_SLICES = 30_000, 12
+_SEARCH_POINTS, _FEWEST_SLICES, _SEARCH_RUNS = 30_000, 12, 16
 _FLOOR_MARGIN = 2.0  # for the noise on the right side
 
 
@@ -69,6 +69,9 @@ def can_smooth(config: DiscoverConfig) -> bool:
 
 
 def _thinned(space: TermSpace) -> TermSpace:
+    if len(space.runs) > _SEARCH_RUNS:  # each adds its windows to every term's vector
+        chosen = np.linspace(0, len(space.runs) - 1, _SEARCH_RUNS).astype(int)
+        space = TermSpace([space.runs[k] for k in chosen], space.variables, space.config)
     return space.thinned(_SEARCH_POINTS, _FEWEST_SLICES, weak_form=True)
 
 
