@@ -113,6 +113,23 @@ def files() -> Iterator[Feature]:
             yield Feature(f"Load .{kind}", size(shape), call, ["fit", path, *NO_SEARCH])
 
 
+def many_parts() -> Iterator[Feature]:
+    for count in (20, 1000):
+        data, folder = drifting((256, count)), Path(f"frames{count}")
+        folder.mkdir()
+        for k, t in enumerate(data.coords["t"]):
+            np.savez(folder / f"frame{k}", x=data.coords["x"], t=t, u=data.fields["u"][:, k])
+        call = partial(kd.load, folder)
+        yield Feature("Load snapshots", f"{count} files", call, ["fit", folder, *NO_SEARCH])
+    for count in (8, 1000):
+        data = drifting(GRIDS[0])
+        with h5py.File(path := f"runs{count}.h5", "w") as file:
+            for k in range(count):
+                file.update({f"{k:04}/{n}": a for n, a in {**data.coords, **data.fields}.items()})
+        yield Feature("Load runs", f"{count} groups", partial(kd.load, path), None)
+        yield Feature("Inspect", f"{count} groups", partial(kd.inspect, path), ["inspect", path])
+
+
 def checkpoints() -> Iterator[Feature]:
     data = kd.load(path := save(drifting(GRIDS[0]), "grid.npz"))
     preset = kd.DiscoverConfig.chafee_preset()
@@ -151,6 +168,7 @@ FEATURES = {
     "tables": tables,
     "pinn": pinn,
     "files": files,
+    "parts": many_parts,
     "checkpoints": checkpoints,
     "sweeps": sweeps,
     "reports": reports,

@@ -373,6 +373,72 @@ def test_numbered_groups_are_runs_or_snapshots():
     check(load(h5({"x": X} | {f"step_{k}/u": u for k, u in enumerate(U.T)}, **steps)))
 
 
+def test_numbered_arrays_are_frames_only_without_a_time_axis():
+    check(load(npz(x=X, t=T, **{f"u_{k}": u for k, u in enumerate(U.T)})))
+    assert len(load(npz(x=X, t=T, u1=U, u2=U, u3=U)).fields) == 3
+
+
+def test_numbered_parts_may_be_fields():
+    savemat("a.mat", {"x": X, "t": T, "U": cell([U, -U])})
+    assert "--axes channel,x,t" in load("a.mat")[0].remarks[0]
+    check(load("a.mat", axes="channel,x,t", fields="u=U2"), -U)
+
+
+def test_a_file_for_each_field():
+    snapshots(lambda path, k: np.savez(path, x=X, t=T, **{path[-1]: RUNS[k]}), "uvw", range(3))
+    assert_array_equal(list(load("frames").fields.values()), RUNS[:3])
+    np.savez("frames/w", x=2 * X, t=T, w=U)
+    refused("differ in 'x'", "frames")
+
+
+def test_two_series_are_not_joined_into_one():
+    for run in (1, 2):
+        snapshots(lambda p, k: np.savez(p, x=X, u=U[:, k]), [f"r{run}_s{k}" for k in (0, 2, 1)])
+    refused("several numbers", "frames", coords="t=0.25")
+    check(load("frames/r2_*", coords="t=0.25"))
+
+
+def test_a_folder_for_each_time():
+    for t, u in zip(T, U.T, strict=True):
+        os.makedirs(f"case/{t:g}")
+        np.savez(f"case/{t:g}/line", x=X, u=u)
+    check(load("case", coords="t=name"))
+
+
+@pytest.mark.parametrize("name", ["T", "tau", "z"])
+def test_a_field_that_is_named_like_a_coordinate(name):
+    data = load(
+        POINTS.assign(u=np.sqrt(range(12)), q=1.0).rename(columns={"t": "time_s", "u": name})
+    )
+    assert (list(data.coords), list(data.fields)) == (["x", "t"], [name, "q"])
+
+
+def test_a_column_for_each_time_or_probe():
+    header = "% Model: heat\n% X  " + "  ".join(f"u (K) @ t={t:g}" for t in T)
+    np.savetxt("comsol.txt", np.c_[X, U], header=header, comments="")
+    check(data := load("comsol.txt"))
+    assert data.units == {"u": "K"}
+    wide = np.arange(36.0).reshape(3, 12)
+    probes = pd.DataFrame(wide).add_prefix("probe").assign(t=T)
+    check(load(probes, coords="x=1"), wide.T, range(12))
+    for index in (False, True):
+        path = csv(pd.DataFrame(wide).to_csv(index=index))
+        check(load(path, coords="t=0.25,x=1"), wide.T, range(12))
+
+
+def test_meshes_of_space_alone_give_the_order():
+    x, y = np.meshgrid(X, X + 1)
+    data = load(npz(X=x, Y=y, t=T, u=x[..., None] + 10 * y[..., None] + T))
+    assert_array_equal(data.fields["u"][..., 0], X[:, None] + 10 * (X + 1))
+
+
+def test_what_cannot_be_read_so_says_why():
+    np.save("objects.npy", {"u": U})
+    refused("pickled", "objects.npy")
+    refused("not periodic", npz(x=X, t=T, u=U), periodic="x", select="x=:3")
+    refused("leave it out of coords", POINTS.assign(run=1), coords="x,t,run")
+
+
 def modes(rng, t, *space, rate=0.1):
     """A solution of u_t = rate * laplacian(u), as (t, x, ...)."""
     t, *at = np.meshgrid(t, *space, indexing="ij")

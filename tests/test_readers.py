@@ -339,7 +339,7 @@ def test_named_sets_and_options_that_cannot_apply():
     refused("from_arrays", U)
 
 
-@pytest.mark.parametrize(("imaginary", "fields"), [(1e-8, ["u"]), (1e-5, ["u_re", "u_im"])])
+@pytest.mark.parametrize(("imaginary", "fields"), [(2e-6, ["u"]), (1e-5, ["u_re", "u_im"])])
 def test_an_imaginary_part_that_is_rounding_is_dropped(tmp_path, imaginary, fields):
     u = np.ones((4, 3)) * (1 + 1j * imaginary)
     np.savez(tmp_path / "run.npz", x=np.arange(4), t=np.arange(3), u=u)

@@ -12,6 +12,7 @@ from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 
+from ..errors import DiscoverError
 from . import cf, limits
 from .names import CHANNEL, further_axis, usual_axis
 from .published_layouts import in_published_layout
@@ -22,10 +23,22 @@ _ZIP_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and t
 
 
 def read_npy(path: Path, files: ExitStack) -> list[Variable]:
+    with path.open("rb") as file:
+        if _npy_header(file)[2].hasobject:
+            raise DiscoverError(
+                "it holds pickled Python objects, which are never loaded; save its arrays with "
+                "numpy.savez"
+            )
     array = np.load(path, mmap_mode="r", allow_pickle=False)
     if array.dtype.names:  # a record array is a table
         return [v for name in array.dtype.names for v in in_memory(name, array[name])]
     return in_memory(BARE, array)
+
+
+def _npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype]:
+    if np.lib.format.read_magic(file) == (1, 0):
+        return np.lib.format.read_array_header_1_0(file)
+    return np.lib.format.read_array_header_2_0(file)
 
 
 def in_memory(key: str, array: np.ndarray) -> list[Variable]:
@@ -43,13 +56,7 @@ def read_npz(path: Path, files: ExitStack) -> list[Variable]:
 
 def _npz_member(path: Path, archive: ZipFile, member: ZipInfo) -> Iterator[Variable]:
     with archive.open(member) as file:
-        first_version = np.lib.format.read_magic(file) == (1, 0)
-        read_header = (
-            np.lib.format.read_array_header_1_0
-            if first_version
-            else np.lib.format.read_array_header_2_0
-        )
-        (shape, is_fortran, dtype), start = read_header(file), file.tell()
+        (shape, is_fortran, dtype), start = _npy_header(file), file.tell()
 
     def read_all() -> np.ndarray:  # which also checks the member's CRC
         with archive.open(member) as file:
@@ -86,6 +93,14 @@ def read_hdf5(path: Path, files: ExitStack) -> list[Variable]:
             variables.append(cf.decoded(stored, item.attrs, is_netcdf=False))
         elif isinstance(item, h5py.Group):
             variables.extend(_time_attributes(f"{key}/", item))
+        elif getattr(item, "shape", None):  # records, which are a table
+            names = (name for name in item.dtype.names or () if item.dtype[name].kind in NUMBERS)
+            variables.extend(
+                Variable(
+                    f"{key}/{name}", name, item.shape, item.fields(name).__getitem__, is_aside=True
+                )
+                for name in names
+            )
 
     file.visititems(visit)
     return in_published_layout(file, variables)

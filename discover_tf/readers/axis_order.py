@@ -5,6 +5,7 @@ Between coordinates it is never guessed.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import permutations
 
 import numpy as np
@@ -12,12 +13,12 @@ import numpy as np
 from ..errors import DiscoverError, unknown
 from .names import CHANNEL, RUN, further_axis, usual_axis
 from .options import Options
-from .roles import is_monotonic, varying_axes
+from .roles import could_be_coordinate, is_monotonic, varying_axes
 from .variable import NoGridError, Variable, at
 
 _MOST_FURTHER_AXES = 3  # the runs, and a tensor's two
-# Longer unnamed axes are not taken for components: last, as a tensor's, or first, as a vector's.
-_MOST_TRAILING, _MOST_LEADING = 9, 3
+_MOST_COMPONENTS = 9  # of an unnamed axis: a tensor's
+_FEWEST_IN_SPACE = 4
 
 
 def vector(coordinate: Variable) -> np.ndarray:
@@ -57,7 +58,10 @@ def named_order(coords: Mapping[str, Variable], options: Options) -> list[str]:
     order = [name for name in order if name in needed or name not in coords]
     listed = [name for name in order if name in coords]
     if options.axes and (sorted(listed) != sorted(needed) or order.count(RUN) > 1):
-        raise DiscoverError(f"axes must list each of {', '.join(needed)} once, in stored order")
+        raise DiscoverError(
+            f"axes must list each of {', '.join(needed)} once, in stored order; if one of them is "
+            "no coordinate, list the others in coords"
+        )
     return order
 
 
@@ -111,12 +115,22 @@ class AxisFinder:
             if len(v.lengths) == 1:
                 if dim and dim in (*v.long_dims, v.name, usual_axis(v.name)):
                     return name
-            elif dim and v.dims:
-                if v.long_dims[varying_axes(v.values)[0]] == dim:
-                    return name
-            elif v.lengths == array.lengths and varying_axes(v.values) == [k]:
+            elif dim and v.dims and v.long_dims[varying_axes(v.values)[0]] == dim:
+                return name
+        for name, mesh in self._meshes if not dim else ():
+            # A mesh of space alone lies along neighbouring axes of the array.
+            blocks = [array.lengths[s : s + len(mesh.lengths)] for s in range(len(array.lengths))]
+            starts = [s for s, block in enumerate(blocks) if block == mesh.lengths]
+            if len(starts) == 1 and varying_axes(mesh.values) == [k - starts[0]]:
                 return name
         return further_axis(dim)
+
+    @cached_property
+    def _meshes(self) -> list[tuple[str, Variable]]:
+        """The coordinates that are meshgrid arrays, and such copies of the others."""
+        copies = [(usual_axis(v.name) or "", v) for v in self.others]
+        arrays = [(a, v) for a, v in (*self.coords.items(), *copies) if a in self.coords]
+        return [(a, v) for a, v in arrays if len(v.lengths) > 1 and could_be_coordinate(v)]
 
     def _as_given(self, array: Variable, stated: list[str | None]) -> list[str]:
         """An array with fewer axes, such as a scalar beside a vector, lacks the further ones."""
@@ -172,7 +186,9 @@ class AxisFinder:
             if not dim and not self._may_be_space(length):
                 if k == 0 and RUN not in order and all_lead_alike and not has_scalar:
                     filled[k] = RUN
-                elif length <= (_MOST_TRAILING if k > on_grid[-1] else _MOST_LEADING * has_scalar):
+                elif length == len(self.lengths) - 1 or (  # a vector in space
+                    k > on_grid[-1] and length <= _MOST_COMPONENTS and not has_scalar
+                ):
                     filled[k] = CHANNEL
             if filled[k] is None:
                 pick = f"; or pick one entry, as in --select {dim}=0" * bool(dim)
@@ -192,4 +208,4 @@ class AxisFinder:
     def _may_be_space(self, length: int) -> bool:
         """Whether the source has an unused vector that could be such an axis' coordinate."""
         vectors = (v for v in self.others if v.lengths == (length,) and not further_axis(v.name))
-        return length > _MOST_LEADING and any(map(is_monotonic, vectors))
+        return length >= _FEWEST_IN_SPACE and any(map(is_monotonic, vectors))

@@ -1,5 +1,6 @@
 """From variables to data sets, whatever format they came from. Fields are read last."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ from . import limits, roles
 from .axis_order import AxisFinder, axis_called, named_order, of_run, vector
 from .fields import Chosen, as_real, on_grid, without_derivatives
 from .given_coords import with_given
-from .names import CHANNEL, RUN, further_axis, usual_axis
+from .names import CHANNEL, DOUBTFUL_TIMES, RUN, further_axis, usual_axis
 from .options import Options
 from .points import arrange, split_runs
 from .variable import NoGridError, Variable, check_total, find, foremost, listed
@@ -130,8 +131,16 @@ def _runs(
         if axis == RUN:
             runs = picked(word, part, len(runs))
         elif axis in coords:
-            picked(word, part, len(vector(of_run(coords[axis], 0))))
+            kept = picked(word, part, length := len(vector(of_run(coords[axis], 0))))
+            wraps = options.periodic is True or axis in (options.periodic or ())
+            is_cut = 1 < len(kept) < length // kept.step or length % kept.step > 1
+            if wraps and is_cut and axis != list(coords)[-1]:
+                raise DiscoverError(
+                    f"that part of {axis} is not periodic; select or wrap it, not both"
+                )
             parts[axis] = part
+        elif axis == CHANNEL:
+            raise DiscoverError("components are fields; choose them with fields, such as u2")
         else:
             raise unknown("axis in select", word, [*coords, RUN])
 
@@ -216,6 +225,10 @@ def _columns(
         alike = [v for v in others if v.lengths == rows and not (v.is_time or v.is_label)]
         alike = foremost([v for v in alike if not _repeats_axis(v, coords)])
         fields = [(None, v) for v in without_derivatives(alike, coords, notes)]
+    if len(space) > 1 and not options.coords and not options.fields and _is_height(coords):
+        height = coords[space[-1]]
+        notes.append(f"{height.key!r} is read as a field, as the other coordinates form a grid.")
+        return {a: v for a, v in coords.items() if v is not height}, [(None, height), *fields]
     ends_with_space = len(space) > 1 and variables[-1] is coords[space[-1]]
     if not fields and ends_with_space and not options.coords:  # x, t, y; but not x, y, T
         return {a: v for a, v in coords.items() if a != space[-1]}, [(None, coords[space[-1]])]
@@ -227,9 +240,22 @@ def _columns(
     return coords, fields
 
 
+def _is_height(coords: Mapping[str, Variable]) -> bool:
+    """Whether the last space column has one value at each point of a full grid in the others, and
+    changes with time, as a surface z(x, t) does."""
+    *space, last, time = coords.values()
+    if not all(roles.varies_at_one(v, last) for v in (*space, time)):
+        return False
+    counts = [len(np.unique(v.values)) for v in (*space, time, last)]
+    return math.prod(counts[:-1]) == last.size and counts[-1] > limits.MAX_POINTS_PER_ROW
+
+
 def _repeats_axis(column: Variable, coords: Mapping[str, Variable]) -> bool:
     """Such as "timestamp" beside "t". "T" beside "t" is a field."""
-    return len(column.name) > 1 and usual_axis(column.name) in coords
+    axis = coords.get(usual_axis(column.name) or "")
+    if not axis or len(column.name) == 1:
+        return False
+    return not (column.name in DOUBTFUL_TIMES and roles.varies_at_one(axis, column))
 
 
 def _squeezed(coords: Mapping[str, Variable]) -> dict[str, Variable]:

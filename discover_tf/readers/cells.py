@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from ..errors import DiscoverError
 from ..functions import OPERATORS
+from .variable import Variable, whole
 
 MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "nat", "<na>", "-", "--", "?"}
 MISSING |= {"missing", "indeterminate", "missing[]", "nan(ind)", "-nan(ind)", "-1.#ind", "1.#qnan"}
@@ -151,3 +153,12 @@ def _date_formats(example: str) -> list[str]:
 def _refuse_any(cells: pd.Series, problem: str) -> None:
     for line, cell in cells.head(1).items():
         raise DiscoverError(f"row {line}, column {cells.name!r}: {cell[:40]!r} {problem}")
+
+
+def variable(header: str, column: pd.Series, decimal: str) -> Variable:
+    name, unit = name_and_unit(header)
+    is_time = kind(column) == "times"
+    read = partial(times, column) if is_time else partial(numbers, column, decimal)
+    return Variable(
+        header, name, column.shape, whole(read, column.shape), unit=unit, is_time=is_time
+    )

@@ -14,7 +14,7 @@ from .names import CHANNEL, differentiated, usual_axis
 from .options import Options
 from .variable import NoGridError, Variable, at, find, foremost, listed, look_up
 
-_IMAGINARY_ROUNDING = 1e-7  # of the real part; a spectral solver leaves this on a real field
+_IMAGINARY_ROUNDING = 5e-6  # of the real part; a spectral solver leaves this on a real field
 
 Chosen = list[tuple[str | None, Variable]]  # each with the name that the user gave it
 

@@ -1,11 +1,12 @@
 """Which reader takes a file."""
 
+import re
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from ..errors import DiscoverError
-from . import array_files, matlab
+from . import array_files, limits, matlab
 from .options import Options
 from .variable import Variable, reading
 
@@ -48,7 +49,18 @@ def open_file(path: Path, options: Options, files: ExitStack) -> tuple[list[Vari
             variables = _ARRAY_READERS[suffix](path, files)
         else:
             variables, options = _in_table(path, suffix, options)
-    return [v for v in variables if v.size], replace(options, sheet=None)
+    return [v for v in _by_column(variables, options) if v.size], replace(options, sheet=None)
+
+
+def _by_column(variables: list[Variable], options: Options) -> list[Variable]:
+    """A bare matrix is column1, column2 and so on, if an option speaks of them."""
+    keys = {options.target or "", *(each.key for each in (*options.coords, *options.fields))}
+    is_matrix = [(v.key, len(v.lengths)) for v in variables] == [(array_files.BARE, 2)]
+    if not (is_matrix and any(re.fullmatch(r"column\d+", key, re.IGNORECASE) for key in keys)):
+        return variables
+    limits.check_size("columns", variables[0].lengths[1], limits.MAX_COLUMNS)
+    columns = enumerate(variables[0].values.T, 1)
+    return [v for k, column in columns for v in array_files.in_memory(f"column{k}", column)]
 
 
 def _in_table(path: Path, suffix: str, options: Options) -> tuple[list[Variable], Options]:

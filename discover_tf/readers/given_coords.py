@@ -13,13 +13,15 @@ import numpy as np
 from ..errors import DiscoverError
 from ..task.arrays import real_array
 from . import roles
+from .array_files import BARE, in_memory
 from .axis_order import of_run, vector
 from .formats import open_file
 from .names import further_axis, usual_axis
 from .options import Choice, Options
-from .variable import NoGridError, Variable, look_up
+from .variable import NoGridError, Variable, find, look_up
 
 FROM_NAMES = "name"  # as in --coords t=name
+_FEWEST_JOINED = 10  # columns; an axis needs as many points
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
@@ -72,7 +74,8 @@ def with_given(
         Choice(each.name, f"given {each.name}") if each.name in given else each
         for each in options.coords
     ]
-    stored = [v for each in choices if (v := look_up(each.key, variables, "coordinate"))]
+    keys = [each.key for each in options.coords if each.name not in given]
+    stored = [find(key, variables, "coordinate, spacing or file") for key in keys]
     if len(given) == len(choices):  # then the others are recognised as usual
         taken = {usual_axis(name) or name for name in given}
         found = roles.recognised(variables, options)
@@ -81,6 +84,7 @@ def with_given(
         ]
         variables = [v for v in variables if v in stored or v not in found]
         choices[:0] = [Choice("t" if v.is_time else roles.axis_of(v), v.key) for v in stored]
+    variables = _with_columns_joined(variables, stored, notes) if len(choices) == 2 else variables
     vectors = {name: value for name, value in given.items() if not isinstance(value, Even)}
     if even := {name: value for name, value in given.items() if isinstance(value, Even)}:
         known = {name: len(np.atleast_1d(each)) for name, each in vectors.items()}
@@ -97,6 +101,18 @@ def with_given(
         for name, each in vectors.items()
     ]
     return [*variables, *added], replace(options, coords=tuple(choices))
+
+
+def _with_columns_joined(
+    variables: list[Variable], stored: Sequence[Variable], notes: list[str]
+) -> list[Variable]:
+    """Columns such as u0, u1, u2, ... are one field along the axis that is given."""
+    columns = [v for v in variables if v not in stored]
+    stems = {(re.sub(r"\d+$", "", v.name), v.lengths) for v in columns}
+    if len(stems) != 1 or len(columns[0].lengths) != 1 or len(columns) < _FEWEST_JOINED:
+        return variables
+    notes.append(f"The columns {columns[0].key} to {columns[-1].key} are read as one field.")
+    return [*stored, *in_memory(BARE, np.column_stack([v.values for v in columns]))]
 
 
 def _plain(axis: str) -> str:
@@ -121,6 +137,11 @@ def _stored_order(
         if name not in order and len(places) == 1:
             order[places[0]] = name
     free = [name for name in even if name not in order]
+    if len(order) != len(called) and len(called) < 2:
+        raise DiscoverError(
+            f"{array.key!r} has shape {array.lengths}; give each of its axes in coords, in their "
+            "stored order, such as --coords x=0.1,t=0.01"
+        )
     if order.count(None) != len(free) or not known.keys() <= set(order):
         further = ["sample", "channel"][: max(len(order) - len(called), 0)]
         example = ",".join([*further[:1], *called.values(), *further[1:]])

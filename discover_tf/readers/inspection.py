@@ -9,8 +9,9 @@ import numpy as np
 from ..errors import DiscoverError
 from .build import Layout
 from .options import Options
-from .series import Contents, Series, in_groups
-from .source import from_contents, is_name, layouts, load, opened
+from .runs import layouts, series_in
+from .series import Contents, Series
+from .source import from_contents, is_name, load, opened
 from .variable import Variable
 
 _MOST_LISTED = 40
@@ -44,15 +45,13 @@ def described(source: Any, **given: Any) -> Iterator[str]:
 
 
 def _held(contents: Contents | Series, files: ExitStack) -> Iterator[str]:
-    series = contents if isinstance(contents, Series) else in_groups(*contents)
-    if series:
+    if isinstance(series := series_in(contents), Series):
         first, last = series.members[0], series.members[-1]
         yield f"It has {len(series.members)} parts, {first.name} to {last.name}. The first holds:"
         variables = series.contents(first, files)[0]
     else:
         yield "It holds:"
-        assert not isinstance(contents, Series)
-        variables = contents[0]
+        variables = series[0]
     yield from _aligned([(v.key, _shape(v), _unit(v)) for v in variables[:_MOST_LISTED]])
     if len(variables) > _MOST_LISTED:
         yield f"  and {len(variables) - _MOST_LISTED} more"

@@ -1,5 +1,6 @@
 """MATLAB files. A struct's fields get keys such as sol/u, and the items of a cell such as U/1."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -24,7 +25,12 @@ def read_mat(path: Path, files: ExitStack) -> list[Variable]:
     items = _of_version_73(path, files) if is_hdf5 else _of_earlier_versions(path)
     found = list(islice(items, limits.MAX_MEMBERS + 1))
     limits.check_size("arrays, structs and cells", len(found), limits.MAX_MEMBERS)
-    return [replace(v, is_aside="/" in v.key) for v in found if v]
+    return [replace(v, name=_name(v.key), is_aside="/" in v.key) for v in found if v]
+
+
+def _name(key: str) -> str:
+    """The second item of the cell U is U2."""
+    return re.sub(r"/(\d+)$", r"\1", key).rpartition("/")[2]
 
 
 # Each walk yields None for what is no array of numbers, so that the limit counts every step.
@@ -86,8 +92,7 @@ def _of_version_73(path: Path, files: ExitStack) -> Walk:
             for inner, each in _numbered(key if kind else outer, referred(item)):
                 yield from walk(inner if kind else f"{inner}/{field}", each, depth + 1)
         elif is_hdf5_array(item) and (kind or "double") in _NUMBERS:
-            name = key.rpartition("/")[2]
-            yield Variable(key, name, item.shape[::-1], partial(_reversed, item))
+            yield Variable(key, key, item.shape[::-1], partial(_reversed, item))
 
     for key in (key for key in file if not key.startswith("#")):
         yield from walk(key, file[key])

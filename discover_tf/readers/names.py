@@ -8,9 +8,10 @@ RUN, CHANNEL = "sample", "channel"
 
 _TIME = ("t", "time", "tt", "times", "ts", "tspan", "tau", "timestamp", "datetime", "date")
 SPELLINGS = {**{a: (a, a * 2, f"{a}s", f"{a}grid") for a in "xyz"}, "t": _TIME}
+DOUBTFUL_TIMES = ("T", "Ts", "tau")  # as often a temperature or a stress
 _FURTHER = {
-    RUN: r"(sample|run|trajector(y|ie)|traj|batch|member|ensemble|reali[sz]ation|replicate|trial"
-    r"|experiment|case|seed|number)s?([_ ]?(id|index|no|number))?",
+    RUN: r"(sample|run|trajector(y|ie)|traj|batch|member|ens|ensemble|reali[sz]ation|replicate"
+    r"|trial|experiment|case|seed|number)s?([_ ]?(id|index|no|number))?",
     CHANNEL: r"(channel|component|comp|field|variable|var|vector|direction|dim)s?|species",
 }
 _AFFIXES = (

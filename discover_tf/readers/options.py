@@ -20,6 +20,11 @@ class Choice(NamedTuple):
     key: str
     value: Any = None  # in place of a key: a coordinate's spacing or its values
 
+    @property
+    def seems_given(self) -> bool:
+        """Whether it looks like a spacing, two ends or a file, and not like a key."""
+        return self.value is not None or bool(re.match(r"[-+]?\.?\d|.*\.\w+$", self.key))
+
 
 @dataclass(frozen=True)
 class Options:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..errors import DiscoverError
-from .names import RUN, SPELLINGS, further_axis, loose_axis, usual_axis
+from .names import CHANNEL, DOUBTFUL_TIMES, RUN, SPELLINGS, further_axis, loose_axis, usual_axis
 from .options import Options
 from .variable import NoGridError, Variable, find, foremost, listed, look_up
 
@@ -57,6 +57,12 @@ def choose_coordinates(variables: Sequence[Variable], options: Options) -> dict[
             "with target"
         )
     named = [(name or _axis_name(v, v is time, options), v) for name, v in found]
+    for name in (name for name, _ in named if further_axis(name) and len(named) > 2):
+        raise DiscoverError(
+            f"{name!r} names runs or components, not a coordinate; leave it out of coords, or "
+            "call it y or z"
+        )
+    named = [("x" if further_axis(name) else name, v) for name, v in named]
     return by_name(sorted(named, key=lambda pair: pair[1] is time), "coords")
 
 
@@ -73,7 +79,7 @@ def _no_coordinates(array: Variable) -> str:
 
 def recognised(variables: Sequence[Variable], options: Options) -> list[Variable]:
     """The coordinates that their names or dimensions give away."""
-    taken = [look_up(each.key, variables, "field") for each in options.fields]
+    taken = [v for each in options.fields if (v := look_up(each.key, variables, "field"))]
     variables = [v for v in variables if v not in taken]
     by_axis = {}
     for axis in SPELLINGS:
@@ -81,13 +87,16 @@ def recognised(variables: Sequence[Variable], options: Options) -> list[Variable
         if spelt:
             by_axis[axis] = _likeliest(axis, spelt)
     if "t" in by_axis:
-        by_axis["t"] = _not_a_temperature(by_axis["t"], variables)
+        by_axis["t"] = _truer_time(by_axis["t"], variables)
     found = list(by_axis.values())
     # Dimensions such as "lon" have coordinates of their own name.
-    largest = max(foremost(variables), key=lambda v: v.size, default=None)
+    largest = max(taken or foremost(variables), key=lambda v: v.size, default=None)
     covered = {dim for v in found for dim in v.dims or (v.name,)}
-    dims = {dim for dim in (largest.long_dims if largest else ()) if not further_axis(dim)}
-    found += [v for v in variables if v.name in dims - covered and v.dims == (v.name,)]
+    dims = set(largest.long_dims if largest else ()) - covered
+    own = [v for v in variables if v.name in dims and v.dims == (v.name,)]
+    found += [v for v in own if not further_axis(v.name)]
+    if all(map(_is_time, found)):  # with no other space, channels are places, as along a fibre
+        found += [v for v in own if further_axis(v.name) == CHANNEL]
     dates = [v for v in variables if v.is_time and v not in found]
     if len(dates) == 1 and not any(map(_is_time, found)):
         found += dates
@@ -129,14 +138,24 @@ def _likeliest(axis: str, variables: Sequence[Variable]) -> Variable:
     return tied[0]
 
 
-def _not_a_temperature(time: Variable, variables: Sequence[Variable]) -> Variable:
-    """A column "t" that has several values at one "time" is a field, as in ERA5."""
-    for other in variables if time.name.casefold() == "t" and len(time.lengths) == 1 else ():
-        if other.name.casefold() in ("time", "valid_time") and other.lengths == time.lengths:
-            moments = len(np.unique(other.values))
-            if 1 < moments < len(np.unique(other.values + 1j * time.values)):
-                return other
+def _truer_time(time: Variable, variables: Sequence[Variable]) -> Variable:
+    """A scalar gives way to any other time. So does a "T" or a "tau", and a column "t" that has
+    several values at one "time", as ERA5's temperature has."""
+    others = [v for v in variables if v is not time and v.size > 1]
+    if time.size == 1 or time.name in DOUBTFUL_TIMES:
+        return next(filter(_is_time, _loosely_named(others, [])), time)
+    for other in others if time.name.casefold() == "t" else ():
+        if other.name.casefold() in ("time", "valid_time") and varies_at_one(other, time):
+            return other
     return time
+
+
+def varies_at_one(coordinate: Variable, column: Variable) -> bool:
+    """Whether `column` differs between two rows at one of several values of `coordinate`."""
+    if len(column.lengths) != 1 or column.lengths != coordinate.lengths:
+        return False
+    pairs = coordinate.values + 1j * column.values
+    return 1 < len(np.unique(coordinate.values)) < len(np.unique(pairs))
 
 
 def _is_time(variable: Variable) -> bool:

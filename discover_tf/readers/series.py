@@ -1,22 +1,28 @@
 """Numbered files, groups or cells. Each is a run, or else a snapshot of one run."""
 
+import os
 import re
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ..errors import DiscoverError
 from . import limits
 from .array_files import BARE
 from .formats import open_file, stem_and_suffix
 from .options import Options
+from .roles import axis_of
 from .variable import Variable, foremost
 
-_NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)")
+# As in u_010, t0.25, t=-3 and t0p25.
+_NUMBER = re.compile(r"((?:(?<==)-)?\d+(?:[.p]\d+)?(?:[eE][-+]?\d+)?)")
+ENDS_WITH_TIME = re.compile(r"(^|[-_. /])(t|time)[_=]?$", re.IGNORECASE)
 
 Contents = tuple[list[Variable], Options]
 
@@ -32,6 +38,7 @@ class Series:
     members: Sequence[Member]
     shared: list[Variable]  # such as one grid for them all
     prefix: str = ""  # the text before the number
+    is_files: bool = False
 
     def contents(self, member: Member, files: ExitStack) -> Contents:
         try:
@@ -48,22 +55,24 @@ def in_groups(variables: list[Variable], options: Options) -> Series | None:
     names, shared, prefix = {}, [], ""
     wanted = {each.key.strip("/").casefold() for each in (*options.coords, *options.fields)}
     wanted.add((options.target or "").casefold())
+    frames = _stems_of_frames(variables)
     for v in variables:
         parts = v.key.split("/")
-        numbered = [
-            k
-            for k, part in enumerate(parts)
-            if len(_NUMBER.findall(part)) == 1 and (k < len(parts) - 1 or (k and part.isdecimal()))
-        ]
+        *groups, leaf = parts
+        numbered = [k for k, part in enumerate(groups) if len(_NUMBER.findall(part)) == 1]
+        if groups and _NUMBER.fullmatch(leaf):
+            numbered.append(len(groups))
+        elif (stem := _stem(v.key)) in frames and stem != v.key and not numbered:
+            numbered, parts = [len(parts)], [*groups, _array_name(stem.rpartition("/")[2]), leaf]
         if not numbered:
             shared.append(v)
             continue
         if v.key.casefold() in wanted:
             return None
         label = parts.pop(numbered[0])
-        prefix, number, _ = _NUMBER.split(label)
-        names[float(number)] = "/".join([*parts[: numbered[0]], label])
-        own[float(number)].append(replace(v, key="/".join(parts), name=parts[-1]))
+        *_, prefix, digits, _ = _NUMBER.split(label)
+        names[number := _value(digits)] = v.key[: v.key.index(label) + len(label)]
+        own[number].append(replace(v, key="/".join(parts), name=parts[-1]))
     first = next(iter(own.values()), [])
     alike = len({tuple(sorted(v.key for v in each)) for each in own.values()}) == 1
     if len(own) < 2 or not alike or len({v.key for v in first}) < len(first):
@@ -79,61 +88,103 @@ def in_groups(variables: list[Variable], options: Options) -> Series | None:
     return Series(members, shared, prefix)
 
 
+def _stems_of_frames(variables: Sequence[Variable]) -> set[str]:
+    """Arrays u_0, u_1, ... are frames if they lack a time axis, and there is one for each time."""
+    times = {v.size for v in variables if len(v.lengths) == 1 and axis_of(v) == "t"}
+    arrays = (v for v in variables if v.size > 1 and times.isdisjoint(v.lengths))
+    counts = Counter(_stem(v.key) for v in arrays)
+    return {stem for stem, count in counts.items() if count in times}
+
+
+def _stem(key: str) -> str:
+    return re.sub(r"[\d.]*\d$", "", key)
+
+
+def _value(number: str) -> float:
+    return float(number.replace("p", "."))
+
+
+def _array_name(before_number: str) -> str:
+    """The u of u_, u_t= or u_step."""
+    return re.sub(r"[-_. ](t|time|step)$", "", before_number.rstrip("-_. =")) or BARE
+
+
 def _held(variables: list[Variable], options: Options, _files: ExitStack) -> Contents:
     return [replace(v, is_aside=False) for v in variables], options
 
 
-def in_files(paths: Sequence[Path], options: Options, files: ExitStack) -> Series:
-    """Files whose names differ only in a number are the members. The rest is shared."""
+def in_files(paths: Sequence[Path], options: Options, files: ExitStack) -> Series | Contents:
+    """Files whose paths differ only in a number are the members. The rest is shared."""
+    if len(paths) == 1:
+        return open_file(paths[0], options, files)
     limits.check_size("files", len(paths), limits.MAX_MEMBERS)
+    root = os.path.commonpath([path.absolute().parent for path in paths])
+    names = {path: path.absolute().relative_to(root) for path in paths}
+    pieces = {
+        p: _NUMBER.split((n.parent / stem_and_suffix(n)[0]).as_posix()) for p, n in names.items()
+    }
     by_pattern: dict[tuple[str, ...], list[Path]] = defaultdict(list)
     for path in paths:
-        by_pattern[(*_pieces(path)[::2], path.suffix)].append(path)
+        by_pattern[(*pieces[path][::2], path.suffix)].append(path)
     longest = max(map(len, by_pattern.values()))
+    if longest == 1:
+        return _unnumbered(paths, options, files)
     by_number: dict[tuple[float, ...], list[tuple[Path, str]]] = defaultdict(list)
     shared, prefix = [], ""
     for pattern, group in by_pattern.items():
         if len(group) == 1:
             shared += _shared(group[0], options, files)
             continue
-        if len(group) < longest:
+        numbers = [tuple(map(_value, pieces[path][1::2])) for path in group]
+        if len(group) < longest or len(set(numbers)) < len(numbers):
             raise DiscoverError(
-                f"there are {len(group)} files like {group[0].name}, and {longest} of another "
-                "kind; pick one kind with a pattern, such as 'u_*.npy'"
+                f"the {len(group)} files like {names[group[0]]} do not match the others one to "
+                "one; pick a series with a pattern, such as 'u_*.npy'"
             )
-        numbers = [tuple(map(float, _pieces(path)[1::2])) for path in group]
-        varying = [k for k, column in enumerate(zip(*numbers, strict=True)) if len(set(column)) > 1]
-        if len(set(numbers)) < len(numbers):  # the same name in several folders
-            return in_order(paths, options)
-        prefix = pattern[varying[0]]
-        name = (
-            re.sub(r"[-_. ](t|time|step)$", "", pattern[0].rstrip("-_. ="))
-            if longest < len(paths)
-            else ""
-        )
+        columns = list(zip(*numbers, strict=True))
+        varying = [k for k, column in enumerate(columns) if len(set(column)) > 1]
+        times = [k for k in varying if ENDS_WITH_TIME.search(pattern[k])]
+        varying = [k for k in times if len(set(columns[k])) == len(group)][:1] or varying
+        prefix, stem = pattern[varying[0]], _NUMBER.split(stem_and_suffix(group[0])[0])[0]
+        name = _array_name(stem) if longest < len(paths) else ""
         for path, own in zip(group, numbers, strict=True):
             by_number[tuple(own[k] for k in varying)].append((path, name))
     members = [
-        Member(group[0][0].name, numbers, partial(_opened, group, options))
+        Member(str(names[group[0][0]]), numbers, partial(_opened, group, options))
         for numbers, group in sorted(by_number.items())
     ]
-    return Series(members, shared, prefix)
+    return Series(members, shared, prefix, is_files=True)
 
 
-def in_order(paths: Sequence[Path], options: Options) -> Series:
-    """Each file is a member, as for cold.nc and warm.nc."""
-    return Series([Member(str(p), (), partial(_opened, [(p, "")], options)) for p in paths], [])
+def _unnumbered(paths: Sequence[Path], options: Options, files: ExitStack) -> Series | Contents:
+    """Files with the same keys, as cold.nc and warm.nc, are members. Others make one source."""
+    held = {path: own for path in paths if (own := _shared(path, options, files))}
+    if len(held) > 1 and len({frozenset(v.key for v in own) for own in held.values()}) == 1:
+        members = [Member(p.name, (), partial(_opened, [(p, "")], options)) for p in held]
+        return Series(members, [], is_files=True)
+    return _merged(held), options
 
 
-def _pieces(path: Path) -> list[str]:
-    """Text and numbers, in turn."""
-    return _NUMBER.split(stem_and_suffix(path)[0])
+def _merged(held: Mapping[Path, list[Variable]]) -> list[Variable]:
+    """A file for each field, with a copy of the coordinates in each."""
+    by_key: dict[str, Variable] = {}
+    for path, own in held.items():
+        for v in own:
+            first = by_key.setdefault(v.key, v)
+            if first is not v and len(v.lengths) and not np.array_equal(first.stored(), v.stored()):
+                raise DiscoverError(
+                    f"{path.name} and another file differ in {v.key!r}, so they are not one "
+                    "source; list the files to read"
+                )
+    return list(by_key.values())
 
 
 def _opened(group: Sequence[tuple[Path, str]], options: Options, files: ExitStack) -> Contents:
-    opened = [open_file(path, options, files) for path, _ in group]
-    pairs = zip(opened, group, strict=True)
-    return [v for (own, _), (_, name) in pairs for v in _called(name, own)], opened[0][1]
+    held, remaining = {}, options
+    for path, name in group:
+        own, remaining = open_file(path, options, files)
+        held[path] = _called(name, own)
+    return _merged(held), remaining
 
 
 def _shared(path: Path, options: Options, files: ExitStack) -> list[Variable]:

@@ -1,6 +1,5 @@
 """Joining a series of snapshots into the variables of one run."""
 
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,10 +13,8 @@ from . import limits, roles
 from .given_coords import FROM_NAMES, Even, given_by
 from .names import usual_axis
 from .options import Choice, Options
-from .series import Member, Series
+from .series import ENDS_WITH_TIME, Member, Series
 from .variable import Index, Variable, listed, look_up
-
-_NAMED_TIME = re.compile(r"(^|[-_. ])(t|time)[_=]?$", re.IGNORECASE)
 
 
 class _Snapshot(NamedTuple):
@@ -109,6 +106,11 @@ def _time(
         vectors = [v for v in [look_up(choice.key, series.shared, "coordinate")] if v]
     rest = [v for v in series.shared if v not in vectors]
     has_numbers = all(len(each) == 1 for each in numbers)
+    if len(numbers[0]) > 1 and (isinstance(given, Even) or (given is None and not vectors)):
+        raise DiscoverError(
+            f"the names from {series.members[0].name} to {series.members[-1].name} differ in "
+            "several numbers; pick one run with a pattern, or give the times: --coords t=times.txt"
+        )
     if isinstance(given, Even):
         steps = np.diff(np.ravel(numbers)) if has_numbers else np.ones(1)
         if not np.allclose(steps, steps[0]):
@@ -123,13 +125,15 @@ def _time(
     if vectors and not (choice and choice.key == FROM_NAMES):
         return variable(vectors[0].stored(), vectors[0]), rest
     # t_0010 may as well count steps, but t=10 and t_0.25 do not.
-    is_named = _NAMED_TIME.search(series.prefix) and not choice
+    is_named = ENDS_WITH_TIME.search(series.prefix) and not choice
     is_named = is_named and (series.prefix.endswith("=") or any(n % 1 for n in np.ravel(numbers)))
     if has_numbers and (is_named or (choice and choice.key == FROM_NAMES)):
         return variable(np.ravel(numbers)), rest
     raise DiscoverError(
         f"these {count} snapshots do not state their times; give their spacing, as in --coords "
-        f"t=0.1, or --coords t={FROM_NAMES} if the numbers in their names are the times"
+        "t=0.1"
+        + f", or --coords t={FROM_NAMES} if the numbers in their names are the times"
+        * has_numbers
     )
 
 

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,12 @@ from ..errors import DiscoverError, unknown
 from ..task.pde.data_load import list_datasets, load_dataset
 from ..task.pde.dataset import PDEDataset
 from ..task.regression.dataset import TabularDataset
-from . import array_files, series, snapshots
-from .build import Layout, build_table, check_runs, lay_out, picked
+from . import array_files
+from .build import build_table
 from .formats import is_readable, open_file, stem_and_suffix
-from .names import RUN, further_axis
 from .options import Choices, Names, Options, Selection
-from .series import Contents, Series
+from .runs import layouts
+from .series import Contents, Series, in_files
 from .variable import NoGridError
 
 Loaded = PDEDataset | TabularDataset | list[PDEDataset]
@@ -79,9 +78,8 @@ def _several(sources: Sequence[Any], options: Options) -> Loaded:
     except NoGridError:  # snapshots, as from a pattern that the shell has expanded
         if not all(isinstance(each, str | os.PathLike) for each in sources) or len(sources) < 2:
             raise
-        paths = [Path(each).expanduser() for each in sources]
-        with ExitStack() as files:
-            return from_contents(_in_files(paths, options, files), options, _folder_name(paths))
+        with opened(sources, options) as (contents, name):
+            return from_contents(contents, options, name)
     loaded = [first, *(_one(each, options) for each in sources[1:])]
     runs: list[Any] = [
         run for each in loaded for run in (each if isinstance(each, list) else [each])
@@ -92,6 +90,11 @@ def _several(sources: Sequence[Any], options: Options) -> Loaded:
 @contextmanager
 def opened(source: Any, options: Options) -> Iterator[tuple[Contents | Series, str]]:
     """What a source holds, and its name. An error within says which source it was."""
+    if isinstance(source, list | tuple):
+        paths = [Path(each).expanduser() for each in source]
+        with ExitStack() as files:
+            yield in_files(paths, options, files), _folder_name(paths)
+        return
     if not isinstance(source, str | os.PathLike):
         yield _in_memory(source, options), "data"
         return
@@ -101,7 +104,7 @@ def opened(source: Any, options: Options) -> Iterator[tuple[Contents | Series, s
             if path.is_dir() or (glob.has_magic(str(path)) and not path.exists()):
                 if not (paths := _files_in(path)):
                     raise DiscoverError("found no data file there; check the path")
-                yield _in_files(paths, options, files), _folder_name(paths)
+                yield in_files(paths, options, files), _folder_name(paths)
             else:
                 yield open_file(path, options, files), stem_and_suffix(path)[0]
     except DiscoverError as error:
@@ -109,26 +112,14 @@ def opened(source: Any, options: Options) -> Iterator[tuple[Contents | Series, s
 
 
 def _files_in(path: Path) -> list[Path]:
-    """Of a folder, or matching a pattern."""
-    pattern = os.path.join(glob.escape(str(path)), "*") if path.is_dir() else str(path)
-    return sorted(p for p in map(Path, glob.iglob(pattern)) if is_readable(p) and p.is_file())
+    """Those that match a pattern; or those of a folder, or else of the folders in it."""
+    searches = map(path.glob, ("*", "*/*")) if path.is_dir() else [map(Path, glob.iglob(str(path)))]
+    found = (sorted(p for p in each if is_readable(p) and p.is_file()) for each in searches)
+    return next(filter(None, found), [])
 
 
 def _folder_name(paths: Sequence[Path]) -> str:
-    return paths[0].resolve().parent.name or "data"
-
-
-def _in_files(paths: Sequence[Path], options: Options, files: ExitStack) -> Contents | Series:
-    if len(paths) == 1:
-        return open_file(paths[0], options, files)
-    found = series.in_files(paths, options, files)
-    if found.members:
-        return found
-    keys = [v.key for v in found.shared]
-    # Files such as x.npy, t.npy and u.npy make one source. Files with the same keys are runs.
-    return (
-        (found.shared, options) if len(set(keys)) == len(keys) else series.in_order(paths, options)
-    )
+    return Path(os.path.commonpath([path.resolve().parent for path in paths])).name or "data"
 
 
 def _in_memory(source: Any, options: Options) -> Contents:
@@ -155,42 +146,6 @@ def from_contents(contents: Contents | Series, options: Options, name: str) -> L
     with ExitStack() as files:
         runs = [each.read(name) for each in layouts(contents, options, files)]
     return runs if len(runs) > 1 else runs[0]
-
-
-def layouts(contents: Contents | Series, options: Options, files: ExitStack) -> list[Layout]:
-    found = contents if isinstance(contents, Series) else series.in_groups(*contents)
-    if not found:
-        assert not isinstance(contents, Series)
-        return lay_out(*contents)
-    members, for_each = found.members, []
-    for word, part in options.select:
-        if further_axis(word) == RUN:
-            members = [members[k] for k in picked(word, part, len(members))]
-        else:
-            for_each.append((word, part))
-    runs: list[Layout] = []
-    total = 0
-    for member in members:
-        variables, remaining = found.contents(member, files)
-        try:
-            own = lay_out(variables, replace(remaining, select=tuple(for_each)))
-        except DiscoverError as error:
-            if isinstance(error, NoGridError) and not runs:
-                return _as_snapshots(found, options, f"{member.name}: {error}")
-            raise DiscoverError(f"{member.name}: {error}") from error.__cause__
-        runs, total = runs + own, total + sum(each.size for each in own)
-        check_runs(runs[0], total)
-    return runs
-
-
-def _as_snapshots(found: Series, options: Options, why_no_run: str) -> list[Layout]:
-    try:
-        return lay_out(*snapshots.joined(found, options))
-    except DiscoverError as error:
-        cause = why_no_run.partition(";")[0]
-        raise DiscoverError(
-            f"{error} (nor are they whole runs, as in {cause})"
-        ) from error.__cause__
 
 
 def _named(name: str, options: Options) -> PDEDataset | TabularDataset:

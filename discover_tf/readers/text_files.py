@@ -13,7 +13,8 @@ import pandas as pd
 
 from ..errors import DiscoverError
 from . import cells, limits
-from .table import HEAD_ROWS, Table, find_header
+from .header import HEAD_ROWS, find_header
+from .table import Table
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SPACES = r"\s+"
@@ -62,7 +63,8 @@ def _separator(lines: list[str]) -> str:
 def _split(lines: list[str], separator: str) -> dict[int, list[str]]:
     """Cells by line number."""
     if separator == _SPACES:
-        cell = re.compile(r'"[^"]*"|\S+(?:\s+[(\[][^)\]]*[)\]])?')  # a unit stays with its name
+        # A unit stays with its name, and so does COMSOL's "@ t=0.1".
+        cell = re.compile(r'"[^"]*"|\S+(?:\s+[(\[][^)\]]*[)\]])?(?: @ \S+)?')
         return {n: [c.strip('"') for c in cell.findall(line)] for n, line in enumerate(lines, 1)}
     reader = csv.reader((f"{s}\n" for s in lines), delimiter=separator, skipinitialspace=True)
     rows = {}

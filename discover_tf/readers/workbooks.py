@@ -10,7 +10,8 @@ import pandas as pd
 
 from ..errors import DiscoverError, unknown
 from . import cells, limits
-from .table import HEAD_ROWS, Table, find_header
+from .header import HEAD_ROWS, find_header
+from .table import Table
 
 
 def read_workbook(path: Path, sheet: str | int | None) -> Table:
