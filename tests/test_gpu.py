@@ -14,8 +14,11 @@ import pytest
 from discover_tf import DiscoverError, devices
 
 TESTS = Path(__file__).parent
+MUST_RUN = os.environ.get("CI") and not os.environ.get(
+    "CONDA_PREFIX"
+)  # environment.yml is for CPUs
 needs_numba_cuda = pytest.mark.skipif(
-    not find_spec("numba_cuda") and not os.environ.get("CI"), reason="numba-cuda is not installed"
+    not (find_spec("numba_cuda") or MUST_RUN), reason="numba-cuda is not installed"
 )
 
 

@@ -68,7 +68,7 @@ def load(path: str | PathLike[str]) -> Result:
         return _decode(msgspec.convert(migrated(document, version, _answer), SavedResult))
     except (
         *(OSError, ValueError, LookupError, TypeError),
-        *(AttributeError, ArithmeticError, RecursionError),
+        *(AttributeError, ArithmeticError, RecursionError, msgspec.ValidationError),
     ) as error:
         causes: dict[type, object] = {
             KeyError: f"it lacks {error}",

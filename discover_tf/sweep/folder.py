@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 FORMAT, VERSION = "discover_tf.sweep", 1
 
+_DAMAGE = ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.MsgspecError
+
 Record = dict[str, Any]
 
 
@@ -90,7 +92,7 @@ class Folder:
             raise
         except OSError as error:
             raise DiscoverError(f"cannot read {self.index}: {error.strerror}") from None
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except _DAMAGE:
             raise DiscoverError(f"{self.index} is damaged; move it away, and run again") from None
 
     def finished(self, key: str) -> Record | None:
@@ -136,7 +138,7 @@ def _read(path: Path, key: str, schema: type) -> Record | None:
         return None
     except OSError as error:
         raise DiscoverError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except _DAMAGE:
         pass
     logger.warning("%s is damaged, so that run counts as not done", path)
     return None
