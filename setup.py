@@ -59,7 +59,7 @@ setup(
             "pytest>=8",
             "pytest-xdist",
         ],
-        "lint": ["mypy", "ruff"],
+        "lint": ["import-linter>=2.6", "mypy", "ruff"],
     },
     entry_points={"console_scripts": ["discover-tf = discover_tf.run:command"]},
 )

@@ -5,7 +5,7 @@ Names load on first use, so that importing the package and `discover-tf --help` 
 
 import lazy_loader
 
-from . import host  # noqa: F401  # it must be there to see a fork
+from .runtime import host  # noqa: F401  # it must be there to see a fork
 
 __version__ = "0.3.0"
 

@@ -6,12 +6,12 @@ from .config import Relation as Relation
 from .equation import Equation as Equation
 from .errors import DiscoverError as DiscoverError
 from .model import Model as Model
+from .model.scoring import score as score
 from .original import DeepSymbolicOptimizer_PDE as DeepSymbolicOptimizer_PDE
 from .plotter import VizEngine as VizEngine
 from .readers import inspect as inspect
 from .readers import load as load
 from .result import Result as Result
-from .scoring import score as score
 from .simulate import Simulation as Simulation
 from .sweep import SweepResult as SweepResult
 from .sweep import check_sweep as check_sweep

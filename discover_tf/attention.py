@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from .tf_runtime import tf
+from .runtime.tf_runtime import tf
 
 
 def weight_shapes(units: int, layers: int) -> dict[str, tuple[int, ...]]:

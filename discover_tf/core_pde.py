@@ -1,28 +1,39 @@
-"""Putting a search together from data and a config, and turning its end state into a result."""
+"""A fit from top to bottom: prepare, search, answer, result.
+
+Only this module tells grids, tables and scattered points apart.
+"""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from .aggregate import Aggregator
-from .answer import by_search, entries, without_search
+from .answer import answer, without_search
 from .checkpoint import Checkpoints
-from .collector import full_collections_rare
 from .config import DiscoverConfig
-from .cycles import CycledSearch
-from .execute.precompile import precompiling
+from .equation import Equation
+from .errors import DiscoverError
 from .execute.threads import one_blas_thread
-from .pinn.problem import PointProblem, point_problems
-from .provenance import data_hash, versions
-from .result import Answer, Entry, Result
-from .task.problem import Problem, Reuse, make_problems, needs_network, runs_of
+from .memory import entries
+from .pinn.problem import PointProblem, point_problems, setups
+from .result import Result
+from .result.history import Record
+from .result.preview import Preview
+from .result.provenance import data_hash, versions
+from .result.records import Answer, Entry
+from .result.thinning import grid_preview, table_preview
+from .runtime.collector import full_collections_rare
+from .task.data import Data, first_of, runs_of
+from .task.pde.scattered import ScatteredDataset
+from .task.precompile import precompiling
+from .task.problem import Problem, Reuse, grid_problem, table_problem
 from .task.regression.dataset import TabularDataset
-from .task.task import Data
+from .task.settings import settle_grid, settle_table
 from .train import Observer, Recorder, Search
-from .train_stats import Record
+from .train.cycles import CycledSearch
 
 
 @dataclass(frozen=True)
@@ -39,11 +50,7 @@ class Surroundings:
 def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result:
     """One search per left side."""
     results: list[Result] = []
-    problems = (
-        point_problems(data, config)
-        if needs_network(data, config)
-        else make_problems(data, config, reuse=around.reuse)
-    )
+    problems = make_problems(data, config, reuse=around.reuse)
     kind = "table" if isinstance(data, TabularDataset) else "grid"
     with (
         around.checkpoints,
@@ -61,10 +68,45 @@ def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result
     return result
 
 
+def make_problems(
+    data: Data,
+    config: DiscoverConfig,
+    tokens: Sequence[str] | None = None,
+    reuse: Reuse | None = None,
+) -> Iterator[Problem]:
+    """A problem per left side, over `tokens` or else the config's library."""
+    if _needs_network(data, config):
+        if tokens is not None:
+            raise DiscoverError(
+                "scattered points, or a config with pinn, have no derivatives until a network is "
+                "trained; use Model.fit, or give a grid and pinn=None"
+            )
+        yield from point_problems(data, config)
+    elif isinstance(data, TabularDataset):
+        yield table_problem(data, config, tokens, reuse or Reuse())
+    else:
+        for lhs in first_of(data).left_sides:
+            yield grid_problem(data, lhs, config, tokens, reuse or Reuse())
+
+
+def settled_configs(data: Data, config: DiscoverConfig) -> list[DiscoverConfig]:
+    """For each left side. It refuses what a fit would, as far as that needs no device."""
+    if _needs_network(data, config):
+        return [setup.config for setup in setups(data, config)]
+    if isinstance(data, TabularDataset):
+        return [settle_table(config, data, with_library=True)]
+    runs = runs_of(data)
+    return [settle_grid(config, runs, lhs, with_library=True) for lhs in runs[0].left_sides]
+
+
+def _needs_network(data: Data, config: DiscoverConfig) -> bool:
+    sets = data if isinstance(data, list | tuple) else [data]
+    return bool(config.pinn) or any(isinstance(each, ScatteredDataset) for each in sets)
+
+
 def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> Result:
     config, devices = problem.config, {"scorer": problem.task.device}
-    awaits_network = isinstance(problem, PointProblem) and problem.left_size
-    if not awaits_network and (known := without_search(problem)):
+    if known := without_search(problem):
         return _result(problem, *known, digest, devices)
 
     search = _search(problem, around)
@@ -74,12 +116,12 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
     saver.save()
     with search.stopwatch("conclusion"):
         if isinstance(search, CycledSearch):
-            answer, problem = search.conclude(), search.problem
+            found, problem = search.conclude(), search.problem
         else:
-            answer = by_search(problem, search)
+            found = answer(problem, search)
         fame = entries(problem.task, search.hall_of_fame.items[: config.hall_of_fame])
         devices |= {"controller": search.controller.device}
-        result = _result(problem, answer, stop_reason, digest, devices, fame, search.history)
+        result = _result(problem, found, stop_reason, digest, devices, fame, search.history)
     result = replace(result, seconds=dict(search.stopwatch.seconds))
     for recorder in search.recorders.values():
         recorder.finish(search, result)
@@ -88,7 +130,7 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
 
 def _search(problem: Problem, around: Surroundings) -> Search:
     if isinstance(problem, PointProblem):
-        return CycledSearch(problem, around.recorders)
+        return CycledSearch(problem, around.recorders, answer)
     space = problem.bank_space
     aggregator = Aggregator(space, problem.task.library) if space else None
     return Search(problem.search_task, problem.config, aggregator, around.recorders(problem))
@@ -96,7 +138,7 @@ def _search(problem: Problem, around: Surroundings) -> Search:
 
 def _result(
     problem: Problem,
-    answer: Answer,
+    found: Answer,
     stop_reason: str,
     digest: str,
     devices: dict[str, str],
@@ -106,16 +148,25 @@ def _result(
     runs = [] if isinstance(problem.data, TabularDataset) else runs_of(problem.data)
     remarks = dict.fromkeys(remark for run in runs for remark in run.remarks)
     return Result(
-        **vars(replace(answer, notes=(*answer.notes, *remarks))),
+        **vars(replace(found, notes=(*found.notes, *remarks))),
         hall_of_fame=hall_of_fame,
         history=pd.DataFrame(history, columns=Record._fields),
         config=problem.config,
         dataset_name=problem.name,
         stop_reason=stop_reason,
         seconds={},
-        preview=problem.preview(answer.best.equation),
+        preview=preview(problem, found.best.equation),
         n_points=problem.n_points,
         n_left_out=problem.n_left_out,
         provenance={"data_sha256": digest, "versions": versions(), "devices": devices},
         data=problem.data,
     )
+
+
+def preview(problem: Problem, equation: Equation) -> Preview:
+    first = first_of(problem.data)
+    if isinstance(first, TabularDataset):
+        return table_preview(first, equation)
+    assert problem.space
+    on_network = isinstance(problem, PointProblem) and problem.setup.regular_space(problem.weights)
+    return grid_preview(problem.space, first, equation, on_network or None)

@@ -6,9 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from .functions import Op
-from .library import Library
-from .monomial import (
+from .equation.monomial import (
     COORDINATE,
     OPAQUE,
     Atom,
@@ -20,6 +18,8 @@ from .monomial import (
     product_rule,
     single,
 )
+from .functions import Op
+from .library import Library
 
 _HIGHEST_MIXED_ORDER = 4
 

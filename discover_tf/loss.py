@@ -11,19 +11,9 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
 
-import numpy as np
 import sympy
 
-from .equation import Equation
-from .functions import Op
-from .pinn import taylor
-from .pinn.network import Scaled
-from .pinn.taylor import Jet, Orders
-from .program import Program
-from .task.pde.chain_rule import Source
-from .tf_runtime import tf
-
-_TERM_BLOCK, _FACTOR_BLOCK = 8, 4  # tables are padded to multiples of these
+from .runtime.tf_runtime import tf
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sympy.Add: lambda *parts: reduce(operator.add, parts),
@@ -41,6 +31,10 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
 }
 
 
+Orders = tuple[int, ...]  # of a derivative, along each axis
+Jet = dict[Orders, Any]  # the network's Taylor coefficients
+
+
 class Table(NamedTuple):
     """Rows are each field at each order, the coordinates, and then 1 and the other factors."""
 
@@ -55,7 +49,7 @@ class Residual:
     """What of an equation is compiled."""
 
     orders: tuple[Orders, ...]
-    others: tuple[sympy.Expr, ...]  # factors that are not a row, in terms of `_row` symbols
+    others: tuple[sympy.Expr, ...]  # factors that are not a row, in terms of `row_symbol` symbols
 
     def loss(self, jet: Jet, points: Any, weights: Any, table: Table) -> tuple[Any, Jet]:
         """The weighted sum of squares, and its gradient by `jet`."""
@@ -64,7 +58,7 @@ class Residual:
             standard = tf.concat([*(jet[each] for each in self.orders), points], 0)
             # Doubles, since these are in the data's own units.
             rows = table.mean + table.spread * tf.cast(standard, tf.float64)
-            named = {_row(at): rows[at : at + 1] for at in range(rows.shape[0])}
+            named = {row_symbol(at): rows[at : at + 1] for at in range(rows.shape[0])}
             others = [_evaluate(factor, named) for factor in self.others]
             rows = tf.concat([rows, tf.ones_like(rows[:1]), *others], 0)
             terms = reduce(operator.mul, [pick @ rows for pick in tf.unstack(table.picks)])
@@ -80,50 +74,8 @@ def misfit(jet: Jet, values: Any, weights: Any) -> tuple[Any, Jet]:
     return tf.reduce_sum(weights * errors * errors, axis=(1, 2)), {zero: 2 * weights[0] * errors}
 
 
-def tabulate(equation: Equation, lhs: Source, size: float, net: Scaled) -> tuple[Residual, Table]:
-    """The residual of `equation`, as a share of `size`."""
-    n_axes, n_fields = len(equation.variables.axes), len(equation.variables.fields)
-    meanings = {name: _meaning(each, n_axes) for name, each in equation.symbols().items()}
-    orders = taylor.closure(m[1] for m in (lhs, *meanings.values()) if not isinstance(m, int))
-    sources = [(field, each) for each in orders for field in range(n_fields)]
-    rows: list[Source | int] = [*sources, *range(n_axes)]
-    renamed = {sympy.Symbol(name): _row(rows.index(m)) for name, m in meanings.items()}
-    terms = [_row(rows.index(lhs)), *(term.xreplace(renamed) for term in equation.terms)]
-    products = [_factors(term) for term in terms]
-
-    plain = [*map(_row, range(len(rows))), sympy.S.One]
-    others = sorted({factor for each in products for factor in each} - set(plain), key=str)
-    n_terms = _TERM_BLOCK * math.ceil(len(terms) / _TERM_BLOCK)
-    depth = _FACTOR_BLOCK * math.ceil(max(map(len, products)) / _FACTOR_BLOCK)
-    picked = np.full((depth, n_terms), len(rows))
-    for at, factors in enumerate(products):
-        picked[: len(factors), at] = [[*plain, *others].index(factor) for factor in factors]
-    coefficients = np.zeros((1, n_terms))
-    coefficients[0, : len(terms)] = np.array([-1, *equation.terms.values()]) / size
-    mean, spread = map(np.vstack, zip(net.conversion(sources), net.inputs, strict=True))
-    table = Table(mean, spread, np.eye(len(plain) + len(others))[picked], coefficients)
-    return Residual(orders, tuple(others)), table
-
-
-def _row(index: int) -> sympy.Symbol:
+def row_symbol(index: int) -> sympy.Symbol:
     return sympy.Symbol(f"row{index}")
-
-
-def _meaning(program: Program, n_axes: int) -> Source | int:
-    """A derivative of a field, or the number of an axis."""
-    *derivatives, leaf = program.tokens
-    if leaf.op == Op.COORDINATE:
-        return leaf.index
-    orders = (sum(d.order for d in derivatives if d.index == axis) for axis in range(n_axes))
-    return leaf.index, tuple(orders)
-
-
-def _factors(term: sympy.Expr) -> list[sympy.Expr]:
-    found = []
-    for factor in sympy.Mul.make_args(term):
-        base, power = factor.as_base_exp()
-        found += [base] * int(power) if power.is_Integer and power > 0 else [factor]
-    return found
 
 
 def _unknown(first: Any, *_others: Any) -> Any:

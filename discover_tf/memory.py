@@ -1,12 +1,13 @@
 """What a search remembers: its priority queue, hall of fame and Pareto front."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .program import Batch
-from .task.task import Scores
+from .result.records import Entry
+from .task.task import Fit, Scores, Task
 
 # Rewards this close differ by rounding, or by KD's guards, and not in how well they fit.
 REWARD_TIE = 1e-8
@@ -21,6 +22,15 @@ class Candidate(NamedTuple):
 
 def candidates(batch: Batch, scores: Scores, rows: Iterable[int]) -> list[Candidate]:
     return [Candidate(batch.row(row), *scores.figures(row)) for row in rows]
+
+
+def valid_fits(task: Task, found: Sequence[Candidate]) -> list[Fit]:
+    fits = task.explain(Batch.of([candidate.codes for candidate in found]))
+    return [fit for fit in fits if fit.reason is None]
+
+
+def entries(task: Task, found: Sequence[Candidate]) -> tuple[Entry, ...]:
+    return tuple(Entry.of(task, fit) for fit in valid_fits(task, found))
 
 
 def same_program(candidate: Candidate) -> Hashable:

@@ -15,8 +15,8 @@ from .config.fields import Relationship
 from .errors import DiscoverError
 from .functions import ADDITIVE, INVERSES, TRIGONOMETRIC, Op
 from .library import Library
+from .runtime.tf_runtime import tf
 from .subroutines import Tree, entered_from_the_left
-from .tf_runtime import tf
 
 # Which tokens are meant, by code. Tuples keep priors hashable, so equal ones compile once.
 Selection = tuple[bool, ...]

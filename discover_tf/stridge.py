@@ -8,9 +8,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .execute.forest import Ints
 from .execute.jit import helper, kernel
-from .execute.linear import Floats
+from .runtime.arrays import Floats, Ints
 
 # Directions weaker than this, among unit columns, are rounding noise and get no weight.
 _RANK_CUTOFF = 1e-11

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .library import Library
-from .tf_runtime import tf, write_rows
+from .runtime.tf_runtime import tf, write_rows
 
 
 class Slot(NamedTuple):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from .config import DiscoverConfig
 from .library import Library
+from .runtime.tf_runtime import tf
 from .subroutines import Tree
-from .tf_runtime import tf
 
 CHANNELS = ("action", "parent", "sibling", "dangling")
 

@@ -15,8 +15,8 @@ import venv
 from pathlib import Path
 from typing import Any
 
-from discover_tf.cache_dir import cache_dir
 from discover_tf.config.presets import PAPER_CASES
+from discover_tf.runtime.cache_dir import cache_dir
 
 # Both packages run this text; only the import differs.
 SNIPPET = """

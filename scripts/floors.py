@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 
 import discover_tf as kd
 from discover_tf.controller import Controller
-from discover_tf.cpus import usable_cpus
 from discover_tf.execute.evaluator import Evaluator
 from discover_tf.execute.linear import row_products
+from discover_tf.runtime.cpus import usable_cpus
 
 _BACKPROPAGATION = 3  # times the arithmetic of a forward pass
 

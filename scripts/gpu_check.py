@@ -17,13 +17,13 @@ import numba
 import numpy as np
 
 import discover_tf as kd
-from discover_tf.devices import scorer_device
+from discover_tf.core_pde import make_problems
 from discover_tf.execute.forest import parse
 from discover_tf.execute.jit import SIMULATED
 from discover_tf.program import Batch
+from discover_tf.runtime.devices import scorer_device
 from discover_tf.task.pde.pde import PDETask
 from discover_tf.task.pde.terms import TermSpace
-from discover_tf.task.problem import make_problems
 from discover_tf.task.task import Scores
 
 REFERENCE = Path(__file__).parents[1] / "reference"

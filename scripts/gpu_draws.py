@@ -33,7 +33,7 @@ class Timing(NamedTuple):
 def obstacle() -> str | None:
     if not find_spec("tensorflow"):
         return "TensorFlow is missing; see --export"
-    from discover_tf.tf_runtime import gpu_obstacle
+    from discover_tf.runtime.tf_runtime import gpu_obstacle
 
     logging.getLogger("tensorflow").setLevel("ERROR")  # it takes many controllers for retracing
     return gpu_obstacle()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import discover_tf as kd
 from discover_tf.config.presets import PAPER_CASES
-from discover_tf.cpus import usable_cpus
+from discover_tf.runtime.cpus import usable_cpus
 from discover_tf.sweep import SweepResult, run_sweep
 from discover_tf.sweep.process import worker_environment
 from discover_tf.sweep.summary import with_interval

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import discover_tf as kd
-from discover_tf.task.problem import make_problems
+from discover_tf.core_pde import make_problems
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 

@@ -13,9 +13,9 @@ from numba import cuda, typeof
 from numba.cuda import dispatcher
 
 import discover_tf as kd
-from discover_tf import devices
 from discover_tf.execute.gpu import runtime
 from discover_tf.execute.pointwise import apply
+from discover_tf.runtime import devices
 
 
 class HostArray(np.ndarray):

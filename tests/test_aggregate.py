@@ -7,11 +7,11 @@ from conftest import random_program
 import discover_tf as kd
 from discover_tf.aggregate.spelling import Constraints
 from discover_tf.aggregate.subsets import best_subsets
+from discover_tf.equation.monomial import cost, expand, to_program
+from discover_tf.equation.term_text import read_term
 from discover_tf.ga_utils import Genetics
 from discover_tf.library import Library, Variables
-from discover_tf.monomial import cost, expand, to_program
 from discover_tf.program import Program
-from discover_tf.term_text import read_term
 
 VARIABLES = Variables(("u", "v"), ("x", "y", "t"))
 

@@ -9,9 +9,9 @@ import threading
 import pytest
 from filelock import Timeout
 
-from discover_tf import locks
 from discover_tf.checkpoint import Checkpoints
 from discover_tf.errors import DiscoverError
+from discover_tf.runtime import locks
 from discover_tf.sweep.folder import Folder
 from discover_tf.sweep.worker import Job
 
@@ -22,7 +22,8 @@ import errno, fcntl, pathlib, socket, sys, time
 def flock(*_):
     raise OSError(errno.ENOSYS, "Function not implemented")
 fcntl.flock, socket.gethostname = flock, lambda: "another-node"
-from discover_tf import checkpoint, locks
+from discover_tf import checkpoint
+from discover_tf.runtime import locks
 locks.LEASE_SECONDS = 1.0
 with checkpoint.Checkpoints(pathlib.Path(sys.argv[1]), None, None):
     print(flush=True)

@@ -7,12 +7,12 @@ import pytest
 
 import discover_tf as kd
 from discover_tf import controller as controller_module
-from discover_tf import tf_runtime
 from discover_tf.controller import Controller, compiled
 from discover_tf.execute.draws import DEAD_END, INSIDE, LAST, MARKS, unpack
 from discover_tf.functions import Op
 from discover_tf.library import Library, Variables
 from discover_tf.program import Program
+from discover_tf.runtime import tf_runtime
 
 LACKS_GPU = tf_runtime.gpu_obstacle()  # asked now, before a test starts TensorFlow without it
 VARIABLES = Variables(("u",), ("x", "t"))
@@ -188,7 +188,8 @@ state, gpu = context.context(), tf.config.PhysicalDevice("/physical_device:GPU:0
 cpus = tf.config.list_physical_devices("CPU")
 state._physical_devices, state._visible_device_list = [*cpus, gpu], [*cpus, gpu]
 state._memory_growth_map = dict.fromkeys([gpu])
-from discover_tf import controller, host, tf_runtime
+from discover_tf import controller
+from discover_tf.runtime import host, tf_runtime
 host.is_ours = {is_ours}
 with pytest.MonkeyPatch.context() as patch:
     patch.setattr(tf_runtime, "_started", str)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import discover_tf as kd
-from discover_tf import derived
 from discover_tf.run import main
+from discover_tf.runtime import derived
 from discover_tf.task.pde import download
 
 STORED = Path(__file__).parent / "stored"

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from discover_tf import DiscoverError, devices
+from discover_tf import DiscoverError
+from discover_tf.runtime import devices
 
 TESTS = Path(__file__).parent
 MUST_RUN = os.environ.get("CI") and not os.environ.get(

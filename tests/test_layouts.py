@@ -18,9 +18,9 @@ from test_readers import POINTS, T, U, X, check, csv, in_scratch_folder, npz, re
 
 import discover_tf as kd
 from discover_tf import load
+from discover_tf.core_pde import make_problems
 from discover_tf.readers import limits
 from discover_tf.run import main
-from discover_tf.task.problem import make_problems
 
 Y = np.arange(5.0)
 PLANES = U[:, None] + 100 * Y[:, None]  # (x, y, t)

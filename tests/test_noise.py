@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 import discover_tf as kd
 from discover_tf.program import Program
 from discover_tf.task.pde.noise import noise_share
-from discover_tf.task.pde.smoothing import Smoothing
+from discover_tf.task.pde.noise.smoothing import Smoothing
 
 BURGERS, CHAFEE = kd.load_dataset("demo-burgers"), kd.load_dataset("demo-chafee-infante")
 BURGERS_TERMS = {"u_xx": 0.1, "u*u_x": -1.0}

@@ -6,14 +6,14 @@ from conftest import heat, random_program
 
 import discover_tf as kd
 from discover_tf.functions import OPERATORS, Op
-from discover_tf.loss import tabulate
 from discover_tf.pinn import training
 from discover_tf.pinn.network import Network, Scale, Scaled
 from discover_tf.pinn.points import around
 from discover_tf.pinn.problem import point_problems
+from discover_tf.pinn.residual import tabulate
 from discover_tf.program import Program
+from discover_tf.runtime.tf_runtime import tf
 from discover_tf.task.pde.scattered import ScatteredDataset
-from discover_tf.tf_runtime import tf
 
 SMALL = {"number_layer": 2, "n_hidden": 6, "n_collocation": 700, "collocation_cut_ratio": 0}
 

@@ -7,7 +7,7 @@ from conftest import REFERENCE
 import discover_tf as kd
 from discover_tf.controller import Controller
 from discover_tf.library import Library, Variables
-from discover_tf.tf_runtime import tf
+from discover_tf.runtime.tf_runtime import tf
 
 
 @pytest.fixture(scope="module", params=["plain", "attention"])

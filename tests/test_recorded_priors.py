@@ -9,8 +9,8 @@ from conftest import REFERENCE, recorded
 import discover_tf as kd
 from discover_tf.library import Library, Variables
 from discover_tf.prior import JointPrior, make_priors
+from discover_tf.runtime.tf_runtime import tf
 from discover_tf.subroutines import TreeTracker
-from discover_tf.tf_runtime import tf
 from discover_tf.tf_state_manager import StateManager
 
 LIBRARIES = json.loads((REFERENCE / "original/priors_libraries.json").read_text())

@@ -24,7 +24,7 @@ from discover_tf.library import Variables
 from discover_tf.plotter import VizEngine, charts, formula, maps
 from discover_tf.plotter.sections import Picture, sections
 from discover_tf.program import Program
-from discover_tf.train_stats import Record
+from discover_tf.result.history import Record
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -10,8 +10,8 @@ from conftest import heat
 from scipy.stats import entropy
 
 import discover_tf as kd
-from discover_tf.run_log import iterations
-from discover_tf.run_log.recorder import CSVRecorder
+from discover_tf.train_stats import iterations
+from discover_tf.train_stats.recorder import CSVRecorder
 
 WEIGHTS = {"div": 2, "n2": 2, "diff": 2, "n3": 3, "diff2": 3, "diff3": 4}
 CONFIG = kd.DiscoverConfig.paper_preset(

@@ -8,10 +8,10 @@ import pytest
 from conftest import heat, published
 
 import discover_tf as kd
+from discover_tf.core_pde import make_problems, preview
 from discover_tf.program import Program
-from discover_tf.result import Entry
-from discover_tf.task.problem import make_problems
-from discover_tf.train_stats import Record
+from discover_tf.result.history import Record
+from discover_tf.result.records import Entry
 
 HEAT = {"diff2_x u": 0.1}
 X = np.linspace(0, 2 * np.pi, 48, endpoint=False)
@@ -39,7 +39,7 @@ def known(data, *right_sides):
             dataset_name=problem.name,
             stop_reason="given",
             seconds={},
-            preview=problem.preview(equation),
+            preview=preview(problem, equation),
             n_points=problem.n_points,
             n_left_out=problem.n_left_out,
             data=data,

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import discover_tf as kd
-from discover_tf.tf_runtime import xla_cache
+from discover_tf.runtime.tf_runtime import xla_cache
 
 FIT = """
 import os, sys, discover_tf as kd
@@ -63,14 +63,14 @@ def test_a_damaged_cache_and_a_full_disk_cost_only_time(first_runs):
 
 def test_a_home_that_cannot_be_written_is_no_obstacle(tmp_path):
     (home := tmp_path / "home").write_text("a file, since root can write to any folder")
-    code = "from discover_tf import tf_runtime as r; r.start('cpu'); "
+    code = "from discover_tf.runtime import tf_runtime as r; r.start('cpu'); "
     code += "print(r.tf.keras.layers.Dense.__name__, 0)"
     assert output(start(code, home / "cache", HOME=str(home)))[0] == "Dense"
 
 
 def test_a_table_is_precompiled_with_the_types_that_a_fit_uses():
-    from discover_tf.const import fit_programs
-    from discover_tf.execute.precompile import compile_for
+    from discover_tf.const.descent import fit_programs
+    from discover_tf.task.precompile import compile_for
 
     compile_for("table")
     kd.score(kd.TabularDataset([1, 2, 4], [3, 1, 4]), [["x1"]])

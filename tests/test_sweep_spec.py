@@ -12,9 +12,9 @@ import pytest
 from conftest import heat
 
 import discover_tf as kd
-from discover_tf import cpus
 from discover_tf.library import Variables
 from discover_tf.run import main
+from discover_tf.runtime import cpus
 from discover_tf.sweep import SweepResult, check_sweep, local, merge_sweep, run_sweep
 from discover_tf.sweep.plan import make_plan
 from discover_tf.sweep.process import worker_environment

@@ -93,7 +93,7 @@ def test_a_tree_is_fitted_once(monkeypatch):
     task = make_task(table(A / B), kd.DiscoverConfig())
     batch = Batch.of([task.library.encode(["add", "a", "const"])] * 2)
     first = task.score(batch).reward
-    monkeypatch.setattr("discover_tf.task.constants.fit_programs", None)
+    monkeypatch.setattr("discover_tf.const.fit_programs", None)
     assert task.score(batch).reward.tolist() == first.tolist()
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..equation.monomial import Monomial, expand, families, from_lists, sum_of, to_program
 from ..functions import Op
 from ..ga_utils import Genetics
 from ..library import Library
-from ..monomial import Monomial, expand, families, from_lists, sum_of, to_program
 from ..program import Program
 from ..task.pde.terms import TermSpace
 from .bank import Bank, Proposal, in_order, leaders

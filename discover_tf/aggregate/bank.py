@@ -1,27 +1,24 @@
 """A bank of terms as short unit vectors, and the best equations that can be made of them."""
 
-import copy
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from ..equation import Equation
+from ..equation.monomial import Monomial, cost, families, to_program
+from ..equation.term_text import read_term
 from ..errors import DiscoverError
-from ..execute.linear import Floats
-from ..monomial import Monomial, cost, families, to_program
 from ..program import Program
+from ..runtime.arrays import Floats
 from ..task.pde.terms import TermSpace
-from ..term_text import read_term
 from .criterion import badness, price
 from .spelling import Constraints
 from .subsets import best_subsets
 
 _ROWS_PER_TERM = 8
 _POOL_SIZES = (16, 40, 90)
-_EMPTY_WINDOW, _JITTER = 1e-6, 1e-6  # shares of a variance
 
 
 class Proposal(NamedTuple):
@@ -47,7 +44,6 @@ class Bank:
     def __init__(self, space: TermSpace) -> None:
         self.space, config = space, space.config
         self.target = space.target()
-        self._whitening: list[Floats] = []  # by run
         self.required = in_order(read_term(text, space.variables) for text in config.required_terms)
         self._constraints = Constraints(config, space.variables)
         self._forbidden = {read_term(text, space.variables) for text in config.forbidden_terms}
@@ -68,22 +64,9 @@ class Bank:
                     f"the required term {text!r} is zero, not finite, or holds the left side"
                 )
 
-    def whitened_for(self, equation: Equation) -> "Bank":
-        """This bank on rows in which the noise of the equation's residual is independent."""
-        assert self.space.noise
-        other = copy.copy(self)
-        other._whitening = list(map(_whitening, self.space.noise.covariances(equation)))
-        other.n_rows = sum(each.shape[1] for each in other._whitening)
-        other.target = other.whitened(self.space.target())
-        return other
-
     def whitened(self, vectors: Floats) -> Floats:
-        """(..., windows) values as (..., rows) of this bank."""
-        if not self._whitening:
-            return vectors
-        by_run = np.split(vectors, np.cumsum(list(map(len, self._whitening)))[:-1], axis=-1)
-        with np.errstate(all="ignore"):
-            return np.concatenate(list(map(np.matmul, by_run, self._whitening)), axis=-1)
+        """(..., windows) values as (..., rows) of this bank. On clean data they are the same."""
+        return vectors
 
     def vectors(self, terms: Sequence[Monomial]) -> Floats:
         return self.whitened(self.space.vectors(self.programs(terms)))
@@ -137,14 +120,6 @@ class Bank:
     def propose_from(self, pools: Iterable[Iterable[Monomial]]) -> list[Proposal]:
         """Like `propose`, but each sum keeps to one pool."""
         return sorted({p.terms: p for pool in pools for p in self.propose(pool)}.values())
-
-
-def _whitening(covariance: Floats) -> Floats:
-    """(windows, rows). Windows that hold no data get no row."""
-    variances = covariance.diagonal()
-    used = variances > _EMPTY_WINDOW * np.quantile(variances, 0.75)
-    factor = np.linalg.cholesky(covariance[np.ix_(used, used)] + _JITTER * np.diag(variances[used]))
-    return np.asarray(solve_triangular(factor, np.eye(len(used))[used], lower=True).T)
 
 
 def leaders(proposals: Iterable[Sum], count: int) -> list[Sum]:

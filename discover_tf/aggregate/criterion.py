@@ -7,8 +7,8 @@ must cut the residual by a quarter at first, by half below 10%, and tenfold belo
 
 import numpy as np
 
-from ..execute.linear import Floats
-from ..monomial import Monomial, cost
+from ..equation.monomial import Monomial, cost
+from ..runtime.arrays import Floats
 
 _DIGITS = (0, 1, 2.5, 6.5)
 _WORTH = (0, 1, 1.6, 2.08)

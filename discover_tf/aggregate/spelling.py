@@ -5,9 +5,9 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ..config import DiscoverConfig, Relation
+from ..equation.monomial import Monomial, sum_of, to_program
 from ..functions import ADDITIVE, OPERATORS, Op, Token
 from ..library import Library, Variables
-from ..monomial import Monomial, sum_of, to_program
 from ..program import Program
 from ..task.settings import library_names
 

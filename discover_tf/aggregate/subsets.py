@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..execute.forest import Ints
-from ..execute.linear import Floats
+from ..runtime.arrays import Floats, Ints
 from .criterion import badness
 
 _WIDTH = 60

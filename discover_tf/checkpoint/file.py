@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..atomic import replacing
 from ..errors import DiscoverError
+from ..runtime.atomic import replacing
 
 FORMAT, VERSION = "discover_tf.checkpoint", 1
 _ARRAY = "__array__"

@@ -8,12 +8,12 @@ from typing import Self
 
 from filelock import Timeout
 
-from ..atomic import UNFINISHED, free_name
 from ..config import DiscoverConfig
 from ..errors import DiscoverError
-from ..locks import Lock
-from ..provenance import versions
 from ..result import Result
+from ..result.provenance import versions
+from ..runtime.atomic import UNFINISHED, free_name
+from ..runtime.locks import Lock
 from ..train import UNFINISHED_REASONS, Search
 from . import file
 from .changes import RESCORING, steering_changes

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..collector import collection_paused
 from ..config import DiscoverConfig
-from ..devices import controller_device
 from ..execute.draws import unpack
 from ..execute.threads import Threads
 from ..library import Library
 from ..prior import JointPrior, make_priors
 from ..program import Batch
-from ..tf_runtime import exact_on_a_gpu, gpu_obstacle, start, tf, xla_cache
+from ..runtime.collector import collection_paused
+from ..runtime.devices import controller_device
+from ..runtime.tf_runtime import exact_on_a_gpu, gpu_obstacle, start, tf, xla_cache
 from ..tf_state_manager import StateManager
 from .learner import Learner
 from .network import Network

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..prior import JointPrior
+from ..runtime.tf_runtime import read_rows, tf, write_rows
 from ..subroutines import Tree, TreeTracker
-from ..tf_runtime import read_rows, tf, write_rows
 from ..tf_state_manager import CHANNELS
 from .network import Memory, Network
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import attention
-from ..tf_runtime import tf
+from ..runtime.tf_runtime import tf
 from ..tf_state_manager import StateManager
 
 _FORGET_OFFSET = 1.0

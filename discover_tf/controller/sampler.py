@@ -13,8 +13,8 @@ import numpy as np
 
 from ..execute.draws import DEAD_END, IDLE, INSIDE, LAST, MARKS
 from ..prior import JointPrior
+from ..runtime.tf_runtime import tf, write_rows
 from ..subroutines import Tree, TreeTracker
-from ..tf_runtime import tf, write_rows
 from .network import Memory, Network
 
 # Few lanes waste less on the last, long programs; many spread a step's fixed cost.

@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from ..library import Variables
+from ..library import Derivative, Variables
 from ..program import Program
 from .jet import Jet
 from .printing import TextPrinter, latex_name, number_text, rounded
@@ -90,6 +90,22 @@ class Equation:
     def symbols(self) -> dict[str, Program]:
         """For each symbol in `terms`, the program that computes it."""
         return {name: self._jet.program(name) for name in self._symbol_names}
+
+    def derivatives(self) -> dict[str, Derivative]:
+        """The symbols that are fields or their derivatives. The others are coordinates."""
+        names = self._symbol_names
+        return {s.name: each for s, each in self._jet.orders.items() if s.name in names}
+
+    @property
+    def left_side(self) -> Derivative:
+        """Of a PDE."""
+        *space, time = self.variables.axes
+        return next(
+            Derivative(field, (*[0] * len(space), order))
+            for field in self.variables.fields
+            for order in (1, 2)
+            if self.lhs == f"{field}_{time * order}"
+        )
 
     @cached_property
     def _symbol_names(self) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import sympy
 
 from ..functions import GUARD_FLOOR, PROTECTIONS, Op, Token
-from ..library import Variables
+from ..library import Derivative, Variables
 from ..program import Program
 
 _SYMBOLIC: dict[Op, Callable[..., Any]] = {
@@ -55,7 +55,7 @@ class Jet:
 
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
-        self.orders: dict[sympy.Symbol, tuple[str, tuple[int, ...]]] = {}
+        self.orders: dict[sympy.Symbol, Derivative] = {}
 
     def expression(self, program: Program) -> sympy.Expr:
         # Real symbols keep the derivative of abs simple; users get plain ones.
@@ -72,7 +72,7 @@ class Jet:
     def _symbol(self, field: str, orders: tuple[int, ...]) -> sympy.Symbol:
         suffix = "".join(axis * n for axis, n in zip(self._variables.axes, orders, strict=True))
         symbol = sympy.Symbol(f"{field}_{suffix}" if suffix else field, real=True)
-        self.orders[symbol] = field, orders
+        self.orders[symbol] = Derivative(field, orders)
         return symbol
 
     def _coordinate(self, axis: int) -> sympy.Symbol:

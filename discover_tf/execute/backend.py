@@ -1,6 +1,6 @@
 """Making the evaluator for a grid. numba-cuda is imported only once a GPU is asked for."""
 
-from ..devices import scorer_device
+from ..runtime.devices import scorer_device
 from .evaluator import Evaluator
 from .tiles import Grid
 

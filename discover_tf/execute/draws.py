@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..program import Batch
-from .forest import Ints
+from ..runtime.arrays import Ints
 from .jit import kernel
 
 IDLE, INSIDE, LAST, DEAD_END = range(MARKS := 4)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..runtime.arrays import Floats
 from .fused import fma
 from .jit import helper
-from .linear import Floats
 
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the lowest bits
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .forest import Ints
-from .linear import VECTOR, Floats, average
+from ..runtime.arrays import Floats, Ints
+from .linear import VECTOR, average
 from .plan import COLUMN, PRODUCT, PROJECTION, TRIANGLE, plan
 from .threads import Threads
 from .tiles import SCRATCH_REGISTERS, Grid, run

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..functions import MAX_DERIVATIVE_ORDER, Op
+from ..runtime.arrays import Ints
 from .jit import helper, kernel, plain
 
-Ints = NDArray[np.int64]
 Keys = NDArray[np.uint64]
 
 OP, ARGUMENT, LEFT, RIGHT, USES, FAULT = range(6)  # the columns of `Forest.nodes`

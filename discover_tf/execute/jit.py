@@ -11,14 +11,18 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
-from ..cache_dir import cache_dir
-from ..locks import Lock
+from ..runtime.cache_dir import cache_dir
+from ..runtime.locks import Lock
 from .kernel_cache import cache_in
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
-_KERNEL_SOURCES = ("execute/**/*.py", "functions.py", "stridge.py", "const*.py")
+_KERNEL_SOURCES = sorted(
+    path
+    for pattern in ("execute/**/*.py", "const/*.py", "functions.py", "stridge.py")
+    for path in _PACKAGE.glob(pattern)
+)
 _LONGEST_WAIT = 120  # seconds, for another job to compile a kernel
 
 # numba's CUDA simulator runs GPU kernels as Python.
@@ -33,10 +37,7 @@ plain = cast(Callable[[int], int], np.int64)
 
 def _kernel_cache() -> Path:
     # numba checks only a kernel's own file for changes, but kernels inline code from others.
-    digest = hashlib.sha256()
-    for pattern in _KERNEL_SOURCES:
-        for path in sorted(_PACKAGE.glob(pattern)):
-            digest.update(path.read_bytes())
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in _KERNEL_SOURCES))
     return cache_dir("NUMBA_CACHE_DIR", "kernels") / digest.hexdigest()[:16]
 
 

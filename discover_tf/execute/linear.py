@@ -8,12 +8,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .forest import Ints
+from ..runtime.arrays import Floats, Ints
 from .jit import REORDERED_SUMS, helper, kernel
-
-Floats = NDArray[np.float64]
 
 VECTOR = 8  # floats in a cache line, and in the widest register
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..functions import Op
-from .forest import ARGUMENT, LEFT, NO_NODE, OP, RIGHT, Ints
+from ..runtime.arrays import Ints
+from .forest import ARGUMENT, LEFT, NO_NODE, OP, RIGHT
 from .jit import helper, kernel, plain
 
 # What can be asked of a group of nodes. These continue the numbering of `Op`.

@@ -7,10 +7,10 @@ import math
 import sys
 
 from ..functions import GUARD_FLOOR, Op
+from ..runtime.arrays import Floats
 from .elementary import exponentials, waves
 from .fused import fma, rounded_product
 from .jit import helper, plain
-from .linear import Floats
 
 GUARDS = {"none": 0, "strict": 1, "kd": 2, "protected": 3}
 _NONE, _STRICT, _KD, _PROTECTED = GUARDS.values()

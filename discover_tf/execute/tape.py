@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..functions import Op
-from .forest import Ints
+from ..runtime.arrays import Floats, Ints
 from .jit import helper, plain
-from .linear import Floats, copy, fill, whole_vectors
+from .linear import copy, fill, whole_vectors
 from .plan import COPY
 from .pointwise import apply_to_all, chain, slope
 

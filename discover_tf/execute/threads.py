@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..cpus import usable_cpus
+from ..runtime.cpus import usable_cpus
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..functions import Op
-from .forest import ARGUMENT, LEFT, OP, RIGHT, Ints
+from ..runtime.arrays import Floats, Ints
+from .forest import ARGUMENT, LEFT, OP, RIGHT
 from .jit import helper, kernel
 from .linear import (
-    Floats,
     Stencils,
     Windows,
     average,

@@ -15,11 +15,10 @@ from ..errors import DiscoverError
 from ..model import Model
 from ..readers import load
 from ..result import Result
-from ..run_log import Found, LogOptions
+from ..task.data import Data, runs_of
 from ..task.pde.data_load import list_datasets
-from ..task.problem import runs_of
 from ..task.regression.dataset import TabularDataset
-from ..task.task import Data
+from ..train_stats import Found, LogOptions
 from . import config_file, translate
 from .keys import DEFAULTS, OUR_SECTION, Values, flatten, nest
 from .translate import typed

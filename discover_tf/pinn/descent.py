@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ..loss import Residual, misfit
-from ..tf_runtime import tf
+from ..runtime.tf_runtime import tf
 from . import taylor
 from .network import Network
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..execute.linear import Floats
+from ..runtime.arrays import Floats
 from ..task.pde.chain_rule import Source
 from . import taylor
 

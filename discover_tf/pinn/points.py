@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from ..config import PINNConfig
 from ..errors import DiscoverError
-from ..execute.linear import Floats
+from ..runtime.arrays import Floats
 from ..task.pde.dataset import PDEDataset
 from ..task.pde.finite_diff import Axis
 from ..task.pde.scattered import ScatteredDataset

@@ -2,26 +2,22 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..config import DiscoverConfig, PINNConfig
-from ..equation import Equation
 from ..errors import DiscoverError
 from ..functions import MAX_DERIVATIVE_ORDER
 from ..library import Library
-from ..preview import Preview
+from ..task.data import Data
 from ..task.pde.chain_rule import Source
 from ..task.pde.dataset import PDEDataset
 from ..task.pde.noise import add_noise
 from ..task.pde.pde import PDETask
 from ..task.pde.point_space import PointSpace, point_run, sources_up_to
-from ..task.preview import grid_preview
 from ..task.problem import Problem
 from ..task.settings import library_names, settle_points
-from ..task.task import Data
 from .network import Network, Scale, Scaled, Weights
 from .points import Collocation, collocate, has_values, observe, regular_cells
 
@@ -48,8 +44,8 @@ class Setup:
         scales = Scale.of(self.seen.points), Scale.of(self.seen.values)
         self.net = Scaled(Network(widths, pinn.activation), *scales)
 
-        field, _, time_order = data.parse_left_side(lhs)
-        self.left_side = list(data.fields).index(field), (*[0] * (len(axes) - 1), time_order)
+        name, _, time_order = data.parse_left_side(lhs)
+        self.left_side = list(data.fields).index(name), (*[0] * (len(axes) - 1), time_order)
         order = min(max(config.max_diff_order or 0, MAX_DERIVATIVE_ORDER), _HIGHEST_ORDER)
         self._sources = sources_up_to(data.variables, time_order, order)
 
@@ -70,7 +66,7 @@ class Setup:
             task=task,
             search_task=task,
             bank_space=bank_space if config.aggregator else None,
-            preview=partial(self._preview, weights, space),
+            is_measured=False,
             n_points=self.seen.points.shape[1],
             n_left_out=0,  # a missing value costs no other point
             setup=self,
@@ -87,13 +83,14 @@ class Setup:
         )
         return PointSpace(run, self._sources, self.data.variables, self.config)
 
-    def _preview(self, weights: Weights, fitted: PointSpace, equation: Equation) -> Preview:
+    def regular_space(self, weights: Weights) -> PointSpace:
+        """The network on a coarse grid, for figures."""
         axes = self.data.variables.axes
         in_space, in_time = _PREVIEW_POINTS[len(axes) - 1]
         counts = [in_space] * (len(axes) - 1) + [in_time]
         lowest, highest = (end(self.collocation.points, axis=1) for end in (np.min, np.max))
         cells = regular_cells(axes, lowest, highest, counts, self.seen)
-        return grid_preview(fitted, self.data, equation, self._space(weights, cells))
+        return self._space(weights, cells)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +99,7 @@ class PointProblem(Problem):
 
     setup: Setup
     weights: Weights
-    space: PointSpace
+    space: PointSpace = field()
 
     @property
     def left_size(self) -> float:

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..collector import collection_paused
 from ..equation import Equation
-from ..execute.linear import Floats
-from ..loss import tabulate
-from ..tf_runtime import start, tf, xla_cache
+from ..runtime.arrays import Floats
+from ..runtime.collector import collection_paused
+from ..runtime.tf_runtime import start, tf, xla_cache
 from .descent import Descent, Rules, Shard, State, compiled
 from .network import Weights
 from .points import around
 from .problem import PointProblem
+from .residual import tabulate
 
 _CALL_SECONDS = 0.25  # between chances to stop, save and show progress
 _CHUNK = 512  # points; their jets in all the layers stay in a CPU's cache

@@ -11,8 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..result import Entry, Result
-from .maps import Floats, View, spread
+from ..result import Result
+from ..result.records import Entry
+from ..runtime.arrays import Floats
+from .maps import View, spread
 from .style import (
     BLUE,
     GREY,

@@ -14,16 +14,16 @@ import jinja2
 import numpy as np
 
 from .. import __version__
-from ..derived import FIGURE_FORMATS, DerivedFiles
 from ..errors import DiscoverError, unknown
 from ..result import Result
+from ..runtime.derived import FIGURE_FORMATS, DerivedFiles
 from ..task.regression.dataset import TabularDataset
 from .export import exported
 from .sections import NAMES, Picture, Section, sections, settings, simulation_section
 from .style import WIDTH
 
 if TYPE_CHECKING:
-    from ..task.task import Data
+    from ..task.data import Data
 
 
 _PAGE = "report.html"
@@ -88,7 +88,7 @@ class VizEngine:
         if data is not None:
             from ..simulate import matching_run  # loads numba and SciPy's solvers
 
-            run = matching_run(result, data)
+            run = matching_run([each.best.equation for each in (result, *result.others)], data)
         return [simulation_section(result, run, self.simulation_seconds)] if result.equation else []
 
     def _image(self, files: dict[str, bytes], picture: Picture, chapter: int) -> str:

@@ -9,11 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, SymLogNorm
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
+from ..runtime.arrays import Floats
 from .style import GREY, annotate, canvas, position, with_unit
-
-Floats = NDArray[np.float64]
 
 _MOST_CELLS = 400  # along an axis; a panel has no more pixels
 _SNAPSHOTS = 3

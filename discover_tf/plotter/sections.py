@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..errors import DiscoverError
-from ..preview import Preview
 from ..result import Result
+from ..result.preview import Preview
 from . import charts, formula, maps
 from .style import with_unit
 

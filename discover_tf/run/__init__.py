@@ -7,8 +7,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from .. import __version__, host
+from .. import __version__
 from ..errors import DiscoverError
+from ..runtime import host
 from . import data, fit, inspect, report, sweep
 
 _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141

@@ -8,8 +8,8 @@ from typing import Any
 
 import discover_tf as kd
 
-from ..atomic import free_name
 from ..errors import DiscoverError
+from ..runtime.atomic import free_name
 from .reading import add_reading_options, load
 from .report import add_formats_option, engine
 

@@ -2,16 +2,17 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..equation import Equation
 from ..errors import DiscoverError
-from ..execute.linear import Floats
-from ..result import Result
+from ..runtime.arrays import Floats
+from ..task.data import Data
 from ..task.pde.dataset import PDEDataset
 from ..task.pde.scattered import ScatteredDataset
-from ..task.task import Data
 from .solver import Status, integrate
 from .system import System
 
@@ -40,22 +41,17 @@ class Simulation:
 
 
 def simulate(
-    result: Result, data: Data | None, run: int, max_seconds: float, tolerance: float
+    equations: Sequence[Equation], dataset: PDEDataset, max_seconds: float, tolerance: float
 ) -> Simulation:
-    """See `Result.simulate`."""
-    if not result.best.equation.variables.axes:
-        raise DiscoverError("simulate is for gridded data; use predict() on a table")
-    if result.equation is None:
-        raise DiscoverError("no equation explains the data; find one before you simulate")
+    """From the start and the edges of `dataset`, which is a `matching_run`."""
     if not (max_seconds > 0 and 1e-12 <= tolerance < 1):
         raise DiscoverError("max_seconds must be positive, and tolerance from 1e-12 to below 1")
     deadline = time.monotonic() + max_seconds
-    dataset = matching_run(result, result.data if data is None else data, run)
     if isinstance(dataset, ScatteredDataset):
         raise DiscoverError(
             "scattered points give no start or edges; pass a grid, as in simulate(data)"
         )
-    system = System([each for each in result.equations.values() if each], dataset)
+    system = System(equations, dataset)
     states, status, reached = integrate(system, tolerance, deadline)
     fields = system.fields(states)
     clock = system.axes[0].name
@@ -75,20 +71,16 @@ def simulate(
     )
 
 
-def matching_run(result: Result, data: Data | None, run: int = 0) -> PDEDataset:
+def matching_run(equations: Sequence[Equation], data: Data, run: int = 0) -> PDEDataset:
     """One run of `data`, checked to have the axes and the fields that the equations name."""
-    if data is None:
-        raise DiscoverError("a loaded result holds no data; pass it, as in simulate(data)")
     runs = list(data) if isinstance(data, list | tuple) else [data]
     if not isinstance(run, int | np.integer) or not 0 <= run < len(runs):
         raise DiscoverError(f"run must be an index below {len(runs)}, not {run!r}")
-    dataset, variables = runs[run], result.best.equation.variables
+    dataset, variables = runs[run], equations[0].variables
     if not isinstance(dataset, PDEDataset):
         raise DiscoverError(f"the equation needs a PDEDataset, not a {type(dataset).__name__}")
-    needed = {each.preview.field_name for each in (result, *result.others)}
-    for equation in filter(None, result.equations.values()):
-        needed |= {program.names[-1] for program in equation.symbols().values()}
-    needed -= set(variables.axes)
+    needed = {each.left_side.field for each in equations}
+    needed |= {field for each in equations for field, _ in each.derivatives().values()}
     if set(dataset.coords) != set(variables.axes) or not needed <= set(dataset.fields):
         raise DiscoverError(
             f"{dataset} does not suit the equation; "

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.integrate import RK45, OdeSolver, Radau
 from threadpoolctl import threadpool_limits
 
-from ..execute.linear import Floats
+from ..runtime.arrays import Floats
 from .system import System
 
 Status = Literal["complete", "blew up", "stalled", "timed out"]

@@ -1,6 +1,5 @@
 """Space derivatives as sparse matrices, and the holes and the noise in the data."""
 
-import math
 from collections.abc import Sequence
 from functools import reduce
 
@@ -8,11 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.interpolate import BSpline, make_interp_spline
 
-from ..execute.linear import Floats
 from ..functions import Token
+from ..runtime.arrays import Floats
 from ..task.pde.finite_diff import SCHEMES, Axis, lagrange_derivative
-
-_NOISE_ORDER = 8
 
 
 def edge_layers(order: int) -> int:
@@ -41,13 +38,6 @@ def _along(axis: Axis, order: int) -> sparse.csr_array:
             weights[: len(near), row] = lagrange_derivative(distances, order)[:, 0]
     rows = np.broadcast_to(np.arange(n), points.shape)
     return sparse.csr_array((weights.ravel(), (rows.ravel(), points.ravel())), (n, n))
-
-
-def noise_level(values: Floats) -> float:
-    """The typical size of white noise, from differences that leave little of a smooth field."""
-    ripples = np.diff(values, _NOISE_ORDER, axis=int(np.argmax(values.shape)))
-    gain = math.sqrt(math.comb(2 * _NOISE_ORDER, _NOISE_ORDER))
-    return float(np.median(np.abs(ripples))) / gain if ripples.size else 0.0
 
 
 def spline(at: Floats, values: Floats, degree: int = 3) -> BSpline:

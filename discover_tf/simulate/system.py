@@ -15,12 +15,13 @@ from scipy.interpolate import BSpline
 
 from ..equation import Equation
 from ..errors import DiscoverError
-from ..execute.linear import Floats
 from ..functions import Token
 from ..program import Program
+from ..runtime.arrays import Floats
 from ..task.pde.dataset import PDEDataset
 from ..task.pde.grid import used_axis
-from .space import derivative_matrix, edge_layers, filled, noise_level, spline
+from ..task.pde.noise import roughness
+from .space import derivative_matrix, edge_layers, filled, spline
 
 _VELOCITY_SLICES = 6
 # Unknowns times squared cross-section. A sparse LU cannot be interrupted; this one takes a second.
@@ -108,8 +109,8 @@ class System:
         self.inputs = {name: self._in_time(name, slice(None)) for name in others}
         starts = {block: self._starting(*block) for block in self._blocks}
         self.start = np.concatenate([values[self._free] for values in starts.values()])
-        shape = [len(axis.values) for axis in self.axes[1:]]
-        levels = [noise_level(values.reshape(shape)) for values in starts.values()]
+        space = [axis.values for axis in self.axes[1:]]
+        levels = [roughness(u.reshape(*map(len, space)), space)[0] for u in starts.values()]
         self.noise = np.repeat(levels, self._free.sum())
         # Tolerances must not depend on the interior at later times, which a forecast lacks.
         sizes = {n: max(_peak(starts[n, 0]), _peak(e.c)) or 1.0 for n, e in self._edges.items()}

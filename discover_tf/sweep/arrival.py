@@ -3,12 +3,11 @@
 from typing import Any
 
 from ..aggregate.bank import leaders
-from ..answer import entries
-from ..memory import Candidate
-from ..monomial import Monomial, expand, from_lists
+from ..equation.monomial import Monomial, expand, from_lists
+from ..memory import Candidate, entries
 from ..result import Result
 from ..train import Draws, Search
-from ..train_stats import searching
+from ..train.stopwatch import searching
 from .recovery import coefficient_error
 
 Moment = tuple[int, float]  # an iteration, and the seconds spent by its end

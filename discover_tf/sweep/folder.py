@@ -9,8 +9,8 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from ..atomic import UNFINISHED, replacing
 from ..errors import DiscoverError
+from ..runtime.atomic import UNFINISHED, replacing
 from .plan import Plan, Run, Subject
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from ..cpus import usable_cpus
+from ..runtime.cpus import usable_cpus
 from .process import WorkerProcess
 from .worker import Job
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..derived import FIGURE_FORMATS, DerivedFiles
+from ..runtime.derived import FIGURE_FORMATS, DerivedFiles
 from .folder import Folder
 
 NAMES = (

@@ -8,18 +8,15 @@ from typing import Any, NamedTuple
 from ..config import DiscoverConfig
 from ..config.presets import canonical_name
 from ..config.schema import Settings
+from ..core_pde import settled_configs
+from ..equation.term_text import read_term
 from ..errors import DiscoverError, unknown
 from ..library import Variables
 from ..model import Model
-from ..pinn.problem import setups
-from ..provenance import data_hash
 from ..readers import load
+from ..result.provenance import data_hash
+from ..task.data import Data, first_of
 from ..task.pde.download import registry
-from ..task.problem import needs_network, runs_of
-from ..task.regression.dataset import TabularDataset
-from ..task.settings import settle_grid, settle_table
-from ..task.task import Data
-from ..term_text import read_term
 from .recovery import known_terms
 from .spec import DataSpec, Fields, Spec, within
 
@@ -77,8 +74,8 @@ def make_plan(spec: Spec) -> Plan:
 
 
 def _subject(entry: DataSpec, data: Data) -> Subject:
-    first = data if isinstance(data, TabularDataset) else runs_of(data)[0]
-    sides = [first.target_name] if isinstance(first, TabularDataset) else first.left_sides
+    first = first_of(data)
+    sides = first.left_sides
     known: dict[str, str | None] = dict.fromkeys(sides)
     listed = registry()["datasets"].get(canonical_name(entry.sources[0]), {}).get("equation", "")
     applies = "?" not in listed and listed.partition("=")[0].strip() in known
@@ -114,17 +111,7 @@ def _config(fields: Fields, entry: DataSpec, data: Data) -> DiscoverConfig:
 
 def _check(config: DiscoverConfig, data: Data, subject: Subject) -> None:
     """What a fit would refuse, as far as that needs neither TensorFlow nor a node's devices."""
-    if needs_network(data, config):
-        list(setups(data, config))
-    elif isinstance(data, TabularDataset):
-        settle_table(config, data, with_library=True)
-    else:
-        runs = runs_of(data)
-        for lhs in subject.known:
-            settle_grid(config, runs, lhs, with_library=True)
-        for crop in config.crop or ():
-            if crop.axis not in runs[0].coords:
-                raise unknown("axis to crop", crop.axis, runs[0].coords)
+    settled_configs(data, config)
     for text in (*config.required_terms, *config.forbidden_terms):
         read_term(text, subject.variables)
     lists = [names for field, names in vars(config).items() if field.endswith("_tokens")]

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import sympy
 
 from ..equation import Equation
+from ..equation.term_text import read_sum
 from ..errors import DiscoverError
 from ..library import Variables
-from ..term_text import read_sum
 
 Terms = Mapping[sympy.Expr, float]
 

@@ -11,10 +11,10 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ..derived import FIGURE_FORMATS
 from ..equation import Equation
 from ..errors import DiscoverError
 from ..program import Program
+from ..runtime.derived import FIGURE_FORMATS
 from .folder import Folder, Record
 from .outputs import derived_files
 from .plan import Plan, Run, Subject

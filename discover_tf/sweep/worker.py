@@ -14,19 +14,19 @@ from typing import Any, NamedTuple
 
 from filelock import Timeout
 
-from .. import host
 from ..checkpoint import Checkpoints, StopSignals
 from ..config import DiscoverConfig
 from ..core_pde import Surroundings, discover
 from ..errors import DiscoverError
-from ..locks import Lock
-from ..provenance import data_hash
 from ..readers import load
 from ..result import Result
+from ..result.provenance import data_hash
+from ..runtime import host
+from ..runtime.locks import Lock
+from ..task.data import Data
 from ..task.problem import Problem, Reuse
-from ..task.task import Data
 from ..train import Recorder
-from ..train_stats import searching
+from ..train.stopwatch import searching
 from .arrival import Arrival
 from .folder import Folder, Record
 
@@ -154,6 +154,6 @@ def serve() -> None:
         except Exception as error:  # such as a disk too full for the error's record
             print(f"discover-tf: {error}", file=sys.stderr, flush=True)
             status = 1
-        if runtime := sys.modules.get("discover_tf.tf_runtime"):
+        if runtime := sys.modules.get("discover_tf.runtime.tf_runtime"):
             runtime.xla_cache.close()
         os._exit(status)  # an ordinary exit would trip over the thread that reads

@@ -1,26 +1,21 @@
 """From data and a config to a task, with every open setting decided."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 from ..config import DiscoverConfig
-from ..equation import Equation
-from ..errors import DiscoverError
 from ..library import Library
-from ..preview import Preview
-from .pde.dataset import PDEDataset
+from .data import Data, runs_of
 from .pde.pde import PDETask
-from .pde.scattered import ScatteredDataset
 from .pde.spaces import Spaces
 from .pde.terms import TermSpace
-from .preview import grid_preview, table_preview
 from .regression.dataset import TabularDataset
 from .regression.regression import RegressionTask
 from .settings import library_names, settle_grid, settle_table
-from .task import Data, Task
+from .task import Task
 
 T = TypeVar("T")
 Configured = TypeVar("Configured", TermSpace, RegressionTask)
@@ -36,10 +31,11 @@ class Problem:
     config: DiscoverConfig
     task: Task
     search_task: Task  # the same, on fewer time slices where the final choice revisits them all
+    space: TermSpace | None = None  # where programs are cut into terms
     bank_space: TermSpace | None = None  # for the aggregator, if it is on
-    preview: Callable[[Equation], Preview]
     n_points: int
     n_left_out: int
+    is_measured: bool = True  # False where a network stands in for the data, which proves nothing
 
 
 class Reuse:
@@ -58,46 +54,7 @@ class Reuse:
         return kept
 
 
-def runs_of(data: Data) -> list[PDEDataset]:
-    """Gridded data as a list of runs of one system."""
-    runs = list(data) if isinstance(data, list | tuple) else [data]
-    checked = [run for run in runs if isinstance(run, PDEDataset)]
-    if not runs or len(checked) < len(runs):
-        raise DiscoverError(
-            "expected a data set or a list of gridded runs; see load and PDEDataset.from_arrays"
-        )
-    for run in checked:
-        if (run.variables, run.left_sides) != (checked[0].variables, checked[0].left_sides):
-            raise DiscoverError(f"{run} and {checked[0]} differ in fields, axes or left side")
-    return checked
-
-
-def needs_network(data: Data, config: DiscoverConfig) -> bool:
-    """Whether a fit takes the PINN mode."""
-    sets = data if isinstance(data, list | tuple) else [data]
-    return bool(config.pinn) or any(isinstance(each, ScatteredDataset) for each in sets)
-
-
-def make_problems(
-    data: Data,
-    config: DiscoverConfig,
-    tokens: Sequence[str] | None = None,
-    reuse: Reuse | None = None,
-) -> Iterator[Problem]:
-    """A problem per left side, over `tokens` or else the config's library."""
-    if needs_network(data, config):
-        raise DiscoverError(
-            "scattered points, or a config with pinn, have no derivatives until a network is "
-            "trained; use Model.fit, or give a grid and pinn=None"
-        )
-    if isinstance(data, TabularDataset):
-        yield _table_problem(data, config, tokens, reuse or Reuse())
-    else:
-        for lhs in runs_of(data)[0].left_sides:
-            yield _grid_problem(data, lhs, config, tokens, reuse or Reuse())
-
-
-def _table_problem(
+def table_problem(
     table: TabularDataset, config: DiscoverConfig, tokens: Sequence[str] | None, reuse: Reuse
 ) -> Problem:
     config = settle_table(config, table, with_library=tokens is None)
@@ -112,13 +69,12 @@ def _table_problem(
         config=config,
         task=task,
         search_task=task,
-        preview=partial(table_preview, table),
         n_points=len(table.y),
         n_left_out=table.n_left_out,
     )
 
 
-def _grid_problem(
+def grid_problem(
     data: Data, lhs: str, config: DiscoverConfig, tokens: Sequence[str] | None, reuse: Reuse
 ) -> Problem:
     datasets = runs_of(data)
@@ -139,7 +95,7 @@ def _grid_problem(
         task=task,
         search_task=PDETask(thinned, lhs, library) if thinned and by_front else task,
         bank_space=thinned if config.aggregator else None,
-        preview=partial(grid_preview, task.space, datasets[0]),
+        space=task.space,
         n_points=spaces.n_points,
         n_left_out=spaces.n_left_out,
     )

@@ -27,6 +27,9 @@ def settle_grid(
     config = _with_selection(_fill(config, presets.numerics(config.reference, published_name)))
     if config.noise and not can_smooth(config):
         raise DiscoverError("noise needs weak_form=True and stencils='sixth-order'")
+    for crop in config.crop or ():
+        if crop.axis not in runs[0].coords:
+            raise unknown("axis to crop", crop.axis, runs[0].coords)
     return _with_library(config, runs, lhs) if with_library else config
 
 

@@ -1,6 +1,5 @@
 """What the search needs from a task, and the reward that all tasks share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -10,10 +9,6 @@ from numpy.typing import NDArray
 from ..equation import Equation
 from ..library import Library
 from ..program import Batch, Program
-from .pde.dataset import PDEDataset
-from .regression.dataset import TabularDataset
-
-Data = PDEDataset | Sequence[PDEDataset] | TabularDataset
 
 COEFFICIENT_BOUNDS = (5e-5, 1e4)  # of `magnitude_filter`
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...runtime.arrays import Floats, Ints
 from ..evaluator import Evaluator
-from ..forest import Ints
-from ..linear import Floats, Stencils, Windows
+from ..linear import Stencils, Windows
 from ..plan import COLUMN, PRODUCT
 from ..tiles import Grid
 from . import runtime

@@ -8,7 +8,7 @@ from decimal import Context, Decimal, localcontext
 
 import numpy as np
 
-from ..linear import Floats
+from ...runtime.arrays import Floats
 
 _DIGITS = Context(prec=40)
 _NOISE = Decimal("1e-31")  # a squared sine that the products cannot tell from zero

@@ -12,10 +12,11 @@ import numpy as np
 from numba import cuda
 
 from ...functions import Op
-from ..forest import ARGUMENT, LEFT, OP, RIGHT, Ints
+from ...runtime.arrays import Floats, Ints
+from ..forest import ARGUMENT, LEFT, OP, RIGHT
 from ..fused import fma, rounded_product
 from ..jit import plain
-from ..linear import Floats, Stencils
+from ..linear import Stencils
 from ..plan import COLUMN, COPY, DESTINATION, PRODUCT
 from ..pointwise import apply, chain, slope
 from ..tape import CHAIN, SLOPE

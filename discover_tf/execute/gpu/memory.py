@@ -3,7 +3,7 @@
 import threading
 from weakref import WeakValueDictionary
 
-from ..linear import Floats
+from ...runtime.arrays import Floats
 from . import runtime
 from .runtime import DeviceArray
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...functions import Op
-from ..forest import ARGUMENT, LEFT, NO_NODE, OP, RIGHT, Ints
+from ...runtime.arrays import Ints
+from ..forest import ARGUMENT, LEFT, NO_NODE, OP, RIGHT
 from ..jit import helper, kernel
 from ..plan import COLUMN, COPY
 from ..tape import CHAIN

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import cuda
 
+from ...runtime.arrays import Floats
 from ..fused import fma
 from ..jit import plain
-from ..linear import Floats, Windows
+from ..linear import Windows
 from .runtime import THREADS, gpu_kernel, inlined, unsigned
 
 # Along the last axis, this many neighbouring threads share a window, so as to read neighbours.

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ...execute.evaluator import Evaluator
-from ...execute.forest import FAULT, NO_NODE, RIGHT, TARGET, Ints, stencil_number
-from ...execute.linear import Floats
+from ...execute.forest import FAULT, NO_NODE, RIGHT, TARGET, stencil_number
 from ...functions import DERIVATIVE_ORDERS, Op
+from ...runtime.arrays import Floats, Ints
 from .terms import number_bits
 
 Orders = tuple[int, ...]  # of a derivative, along each axis

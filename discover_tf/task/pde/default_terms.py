@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ...equation.monomial import to_program
+from ...equation.term_text import read_term
 from ...errors import DiscoverError
 from ...functions import ADDITIVE, OPERATORS, Op, number_token
 from ...library import Library, Variables
-from ...monomial import to_program
 from ...program import MAX_PROGRAM_LENGTH, Batch, Program
-from ...term_text import read_term
 from .terms import TermSpace
 
 

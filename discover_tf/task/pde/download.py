@@ -14,9 +14,9 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ...atomic import free_name, replacing
-from ...cache_dir import cache_dir
 from ...errors import DiscoverError
+from ...runtime.atomic import free_name, replacing
+from ...runtime.cache_dir import cache_dir
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import DiscoverError
-from ...execute.forest import Ints
-from ...execute.linear import Floats, Stencils, differentiate
+from ...execute.linear import Stencils, differentiate
 from ...functions import DERIVATIVE_ORDERS
+from ...runtime.arrays import Floats, Ints
 
 _ACCURACY = 6
 _WIDEST = _ACCURACY + max(DERIVATIVE_ORDERS)

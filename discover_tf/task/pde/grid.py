@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...config import Crop, DiscoverConfig
-from ...errors import DiscoverError, unknown
+from ...errors import DiscoverError
 from ...execute.forest import stencil_number
-from ...execute.linear import Floats, Stencils
+from ...execute.linear import Stencils
 from ...execute.pointwise import GUARDS
 from ...execute.tiles import Grid
 from ...functions import DERIVATIVE_ORDERS
+from ...runtime.arrays import Floats
 from .dataset import PDEDataset
 from .finite_diff import SCHEMES, Axis, Scheme, pack, time_derivative
 from .holes import leave_out_near_holes
@@ -153,8 +154,6 @@ def used_axis(
         period = float(values[-1] - values[0]) * len(kept) / (len(values) - 1)
     whole = len(kept)
     for crop in crops:
-        if crop.axis not in dataset.coords:
-            raise unknown("axis to crop", crop.axis, dataset.coords)
         if crop.axis == name:
             kept = kept[crop.start : crop.stop : crop.step]
     still_closed = len(kept) * kept.step == whole

@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from ...errors import DiscoverError
 from ...execute.forest import stencil_number
-from ...execute.linear import Floats, Stencils, differentiate
+from ...execute.linear import Stencils, differentiate
 from ...functions import DERIVATIVE_ORDERS
+from ...runtime.arrays import Floats
 from .finite_diff import Scheme
 
 _FEWEST_POINTS = 100

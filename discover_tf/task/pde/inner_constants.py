@@ -6,14 +6,14 @@ a program is pointwise. The fitted program is then scored on the whole grid like
 
 import numpy as np
 
-from ...execute.forest import Grammar, Ints
-from ...execute.linear import Floats
+from ...const import fair_order, fit_constants, make_table, token_rows
+from ...execute.forest import Grammar
 from ...execute.threads import Threads
 from ...functions import Op, Token
 from ...library import Library
 from ...program import Batch, Program
+from ...runtime.arrays import Floats, Ints
 from ..cache import BoundedCache
-from ..constants import fair_order, fit_constants, make_table, token_rows
 from .terms import TermSpace, number_bits
 
 _SAMPLE_POINTS = 2048

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from ...equation import Equation
 from ...errors import DiscoverError
-from ...execute.forest import ARGUMENT, OP, TARGET, Fault, Forest, Grammar, Ints, parse
-from ...execute.linear import Floats
+from ...execute.forest import ARGUMENT, OP, TARGET, Fault, Forest, Grammar, parse
 from ...functions import Op
 from ...library import Library
 from ...program import MAX_PROGRAM_LENGTH, Batch, Program
+from ...runtime.arrays import Floats, Ints
 from ...stridge import solve_from_products, solve_precisely
 from .. import reasons
 from ..cache import BoundedCache

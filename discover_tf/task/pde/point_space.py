@@ -12,11 +12,12 @@ import numpy as np
 
 from ...config import DiscoverConfig
 from ...execute.forest import Grammar
-from ...execute.linear import Floats, Stencils, Windows
+from ...execute.linear import Stencils, Windows
 from ...execute.pointwise import GUARDS
 from ...execute.tiles import Grid
 from ...functions import Token
 from ...library import Variables
+from ...runtime.arrays import Floats
 from .chain_rule import ChainRule, Source
 from .finite_diff import Axis
 from .grid import Run

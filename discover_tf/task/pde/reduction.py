@@ -6,8 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from ...execute.evaluator import Evaluator
-from ...execute.forest import TARGET, Forest, Ints, Keys
-from ...execute.linear import Floats, row_products
+from ...execute.forest import TARGET, Forest, Keys
+from ...execute.linear import row_products
+from ...runtime.arrays import Floats, Ints
 from ..cache import BoundedCache
 
 

@@ -11,8 +11,8 @@ from ...config import DiscoverConfig
 from .dataset import PDEDataset
 from .grid import Run, prepare, used_axis
 from .noise import FAINTEST, noise_share
-from .noise_model import NoiseModel
-from .smoothing import Smoothing
+from .noise.model import NoiseModel, NoisySpace
+from .noise.smoothing import Smoothing
 from .terms import TermSpace
 from .weak_form import windows_for_noise
 
@@ -37,10 +37,9 @@ class Spaces:
             return
         runs = [self._prepare(each.dataset) for each in self._smoothings]
         self._usual = self._space(runs)
-        self.whole = self._space(list(map(self._with_windows_for_noise, runs, self._smoothings)))
-        self.whole.noise = NoiseModel(
-            self._space(self.whole.runs), self._smoothings, lhs, self._prepare
-        )
+        runs = list(map(self._with_windows_for_noise, runs, self._smoothings))
+        self.whole = noisy = NoisySpace(runs, self._variables, config)
+        noisy.noise = NoiseModel(self._space(runs), self._smoothings, self._prepare)
         self.n_left_out = sum(each.n_missing for each in self._smoothings)
         self.n_points = sum(each.measured.size for each in self._smoothings) - self.n_left_out
 

@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 from scipy.linalg import solve_triangular
 
-from ...execute.linear import Floats
+from ...runtime.arrays import Floats
 
 DEGREE = 7
 FEWEST = DEGREE + 1

@@ -2,29 +2,24 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...config import DiscoverConfig
 from ...execute.backend import make_evaluator
-from ...execute.forest import Forest, Grammar, Ints, meeting_pairs, parse
-from ...execute.linear import Floats
+from ...execute.forest import Forest, Grammar, meeting_pairs, parse
 from ...functions import Op, Token
 from ...library import Variables
 from ...program import MAX_PROGRAM_LENGTH, Batch, Program
+from ...runtime.arrays import Floats, Ints
 from .finite_diff import CRUDER, SCHEMES
 from .grid import Run, space_stencils
 from .reduction import PairProducts, Reduction, StoredVectors
-
-if TYPE_CHECKING:
-    from .noise_model import NoiseModel
 
 
 class TermSpace:
     """Terms as columns whose rows are the grid points, or the windows, of all the runs."""
 
-    noise: "NoiseModel | None" = None  # where the runs were smoothed, and the windows suit that
     noise_floor = 0.0  # about the relative residual that noise leaves
 
     def __init__(self, runs: Sequence[Run], variables: Variables, config: DiscoverConfig) -> None:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...execute.linear import Floats, Windows
+from ...execute.linear import Windows
+from ...runtime.arrays import Floats
 from .finite_diff import Axis
 from .splines import FEWEST, b_splines
 

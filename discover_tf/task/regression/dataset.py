@@ -63,6 +63,10 @@ class TabularDataset(ReadOnlyState):
         return {"X": self.X, "y": self.y, "names": (*self.var_names, self.target_name)}
 
     @property
+    def left_sides(self) -> tuple[str, ...]:
+        return (self.target_name,)
+
+    @property
     def variables(self) -> Variables:
         return Variables(self.var_names)
 

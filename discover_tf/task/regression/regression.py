@@ -6,19 +6,19 @@ from itertools import pairwise
 import numpy as np
 
 from ...config import DiscoverConfig
-from ...const_batched import BatchedFitter
-from ...devices import scorer_device
+from ...const import fair_order, fit_constants, make_table, token_rows
+from ...const.batched import BatchedFitter
 from ...equation import Equation
 from ...errors import DiscoverError
-from ...execute.forest import Fault, Ints
-from ...execute.linear import Floats
+from ...execute.forest import Fault
 from ...execute.threads import Threads
 from ...functions import GUARD_FLOOR, OPERATORS, Op, Token, number_token
 from ...library import Library
 from ...program import Batch, Program
+from ...runtime.arrays import Floats, Ints
+from ...runtime.devices import scorer_device
 from .. import reasons
 from ..cache import BoundedCache
-from ..constants import fair_order, fit_constants, make_table, token_rows
 from ..task import COEFFICIENT_BOUNDS, Fit, Scores, reward, spread_ratio
 from .dataset import TabularDataset
 

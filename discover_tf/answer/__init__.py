@@ -1,0 +1,75 @@
+"""From what a search found to the equation that is reported, for every kind of data."""
+
+from dataclasses import replace
+
+from ..aggregate.bank import Bank
+from ..equation import Equation
+from ..equation.monomial import Monomial, expand
+from ..functions import number_token
+from ..memory import valid_fits
+from ..program import Program
+from ..result.records import Answer, Entry
+from ..task.pde.noise.model import NoisySpace
+from ..task.pde.terms import TermSpace
+from ..task.problem import Problem
+from ..train import Search
+from .noisy_verdict import answer_under_noise
+from .unchecked import best_sums, highest_rewards, voted
+from .verdict import Judge
+from .whitening import NoisyBank
+
+_PROGRAMS_PRUNED = 20
+
+
+def answer(problem: Problem, search: Search, is_final: bool = True) -> Answer:
+    """Only a final answer is put to the stability vote."""
+    space, n_voters = problem.space, problem.config.stability_selection * is_final
+    if not space or problem.config.selection == "reward":
+        found = voted(highest_rewards(problem.task, search, n_voters), n_voters, search.rng)
+    elif problem.is_measured:
+        found = _judged(space, problem.lhs, _term_pools(problem, search)) or replace(
+            voted(highest_rewards(problem.task, search, 0), 0, search.rng), verdict="none"
+        )
+    else:
+        finalists = best_sums(space, problem.lhs, _term_pools(problem, search), n_voters)
+        found = voted(finalists, n_voters, search.rng)
+    return _with_noise(found, space)
+
+
+def without_search(problem: Problem) -> tuple[Answer, str] | None:
+    """The answer and the stop reason, where there is nothing to search for."""
+    space, config = problem.space, problem.config
+    if space and not space.target().any():
+        nothing = Equation(problem.lhs, (), space.variables)
+        best = Entry(nothing, Program((number_token(0),)), 0.0, 1.0, 0)
+        return Answer(best=best, verdict="none", front=()), "constant_field"
+    if not (space and problem.is_measured and config.selection == "front"):
+        return None
+    all_are_given = len(Bank(space).required) == config.max_terms
+    found = _judged(space, problem.lhs, [set()]) if all_are_given else None
+    return (_with_noise(found, space), "max_terms") if found else None
+
+
+def _term_pools(problem: Problem, search: Search) -> list[set[Monomial]]:
+    """Without the aggregator, terms may be dropped from a program but never joined across two."""
+    found = [*search.hall_of_fame.items[:_PROGRAMS_PRUNED], *search.front.entries()]
+    variables = problem.task.library.variables
+    pools = [set(expand(fit.program, variables)[-1]) for fit in valid_fits(problem.task, found)]
+    return [set(search.aggregator.terms).union(*pools)] if search.aggregator else pools
+
+
+def _judged(space: TermSpace, lhs: str, pools: list[set[Monomial]]) -> Answer | None:
+    """The best sum of terms from any one pool, with a verdict; None if no term is usable."""
+    if isinstance(space, NoisySpace):
+        return answer_under_noise(NoisyBank(space), lhs, pools)
+    bank = Bank(space)
+    proposals = bank.propose_from(pools)
+    return Judge(bank, lhs, set().union(*pools)).conclude(proposals) if proposals else None
+
+
+def _with_noise(found: Answer, space: TermSpace | None) -> Answer:
+    if not isinstance(space, NoisySpace):
+        return found
+    how = "with" if found.selection_rates else "with no further"
+    note = f"{space.noise.description} {how} allowance for the noise."
+    return replace(found, noise=space.noise.shares, notes=(note,))

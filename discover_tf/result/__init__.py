@@ -1,0 +1,172 @@
+"""What a search found, with the settings that it used. It needs neither TensorFlow nor numba."""
+
+import html
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..equation import Equation
+from ..errors import DiscoverError
+from ..task.data import Data
+from ..task.regression.dataset import named_columns
+from . import file
+from .records import Entry, Findings, Verdict
+
+if TYPE_CHECKING:
+    from ..simulate import Simulation
+
+MEANINGS: dict[Verdict, str] = {
+    "settled": "The equation explains the data, and nothing as simple that was tried comes close.",
+    "ambiguous": "Other equations explain the data as well; a run from another start may decide.",
+    "approximate": "This may only approximate the law, as no term makes the fit sharply better.",
+    "none": "Even the closest attempt leaves too much of the left side unexplained.",
+    "unchecked": "This is simply the highest reward; nothing has tested whether it is the law.",
+}
+_HALF_INTERVAL = 2.0  # in uncertainties
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(Findings):
+    data: Data | None = None  # what was fitted; not saved
+
+    @property
+    def equation(self) -> Equation | None:
+        return None if self.verdict == "none" else self.best.equation
+
+    @property
+    def equations(self) -> dict[str, Equation | None]:
+        """By left side."""
+        return {each.best.equation.lhs: each.equation for each in (self, *self.others)}
+
+    @property
+    def reward(self) -> float:
+        return self.best.reward
+
+    @property
+    def nmse(self) -> float:
+        return self.best.nmse
+
+    def pareto_front(self) -> list[Entry]:
+        """The programs that no other matches in both size and fit, smallest first."""
+        return list(self.front)
+
+    def coefficients(self) -> pd.DataFrame:
+        """A row per term of the answer. From `low` to `high` is the 95% interval."""
+        terms = self.best.equation.terms
+        names = list(map(self.best.equation.term_text, terms))
+        weights, errors = np.array(list(terms.values())), np.array(self.uncertainties or np.nan)
+        columns: dict[str, Any] = {
+            "term": names,
+            "coefficient": weights,
+            "uncertainty": errors,
+            "low": weights - _HALF_INTERVAL * errors,
+            "high": weights + _HALF_INTERVAL * errors,
+            "selected": [self.selection_rates.get(name, np.nan) for name in names],
+            "contribution": self.preview.contributions,
+        }
+        return pd.DataFrame(columns)
+
+    def ranking(self) -> pd.DataFrame:
+        """The front as a table, best reward first, with the answer marked."""
+        entries = self.front if self.best in self.front else (self.best, *self.front)
+        rows = [
+            (entry == self.best and self.verdict != "none", str(entry.equation), *_figures(entry))
+            for entry in sorted(entries, key=lambda entry: -entry.reward)
+        ]
+        return pd.DataFrame(rows, columns=["chosen", "equation", "complexity", "nmse", "reward"])
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """The target for new rows of a table: an array, or a DataFrame with the same columns."""
+        if self.best.equation.variables.axes:
+            raise DiscoverError("predict is for tables; use simulate() to integrate a PDE")
+        return self.best.equation.evaluate(named_columns(X, self.best.equation.variables.fields))
+
+    def simulate(
+        self,
+        data: Data | None = None,
+        *,
+        run: int = 0,
+        max_seconds: float = 60.0,
+        tolerance: float = 1e-5,
+    ) -> "Simulation":
+        """Integrate the equations from the start and the edges of `data`, and compare with it.
+
+        `data` defaults to what was fitted; `run` picks one from a list. A blow-up, a stall or
+        running past `max_seconds` is reported in the status, not raised.
+        """
+        if not self.best.equation.variables.axes:
+            raise DiscoverError("simulate is for gridded data; use predict() on a table")
+        if self.equation is None:
+            raise DiscoverError("no equation explains the data; find one before you simulate")
+        if (data := self.data if data is None else data) is None:
+            raise DiscoverError("a loaded result holds no data; pass it, as in simulate(data)")
+        from ..simulate import matching_run, simulate  # they load numba and SciPy's solvers
+
+        equations = list(filter(None, self.equations.values()))
+        return simulate(equations, matching_run(equations, data, run), max_seconds, tolerance)
+
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """Write versioned JSON, which `Result.load` reads back whole.
+
+        It replaces an earlier result, but any other file only with `force`.
+        """
+        file.save(self, path, force)
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "Result":
+        return file.load(path, Result)
+
+    def verdict_line(self) -> str:
+        return f"Verdict: {self.verdict}. {MEANINGS[self.verdict]}"
+
+    def remarks(self) -> list[str]:
+        """What a reader must know beside the equation."""
+        lines = [f"The data cannot tell it from {rival.equation}" for rival in self.rivals]
+        if self.verdict == "approximate":
+            lines.append(
+                "The true terms may need fitted constants (library.constants), other operators or "
+                "a finer grid."
+            )
+        if self.n_left_out:
+            total = self.n_points + self.n_left_out
+            fate = (
+                "missing; small holes were filled" if self.noise else "left out for missing values"
+            )
+            lines.append(f"{self.n_left_out} of {total} points were {fate}.")
+        if self.stop_reason == "interrupted":
+            lines.append("The search was interrupted; this is the best that it had found.")
+        return [*lines, *self.notes]
+
+    def __str__(self) -> str:
+        blocks = []
+        for each in (self, *self.others):
+            figures = f"reward {each.reward:.4f}, nmse {each.nmse:.3g}"
+            lines = [each.headline(), each.verdict_line(), *each.remarks()]
+            lines.append(f"{figures}, {len(each.history)} iterations")
+            tables = [each.coefficients().dropna(axis=1)] if each.uncertainties else []
+            for table in [*tables, each.ranking()] if each.equation else []:
+                lines += ["", table.to_string(index=False, float_format="{:.6g}".format)]
+            blocks.append("\n".join(lines))
+        return "\n\n".join(blocks)
+
+    def __repr__(self) -> str:
+        return f"Result({self.headline()}, reward={self.reward:.4f}, nmse={self.nmse:.3g})"
+
+    def _repr_html_(self) -> str:
+        parts = []
+        for each in (self, *self.others):
+            headline = f"$${each.equation.to_latex()}$$" if each.equation else each.headline()
+            parts.append(f"<div>{html.escape(headline)}</div>")
+            lines = each.verdict_line(), *each.remarks()
+            remarks = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
+            table = each.ranking().to_html(index=False, float_format="{:.4g}".format)
+            parts.append(f'<div class="tex2jax_ignore mathjax_ignore">{remarks}{table}</div>')
+        return "".join(parts)
+
+
+def _figures(entry: Entry) -> tuple[int, float, float]:
+    return entry.complexity, entry.nmse, entry.reward

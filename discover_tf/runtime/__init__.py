@@ -1,0 +1,1 @@
+"""The process around a fit: files, locks, caches, devices, and loading TensorFlow."""

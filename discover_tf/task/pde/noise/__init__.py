@@ -1,0 +1,106 @@
+"""Measurement noise: adding it, and estimating how much a field has."""
+
+import math
+from dataclasses import replace
+from types import MappingProxyType
+
+import numpy as np
+
+from ....errors import DiscoverError
+from ....runtime.arrays import Floats
+from ...arrays import real_array
+from ..dataset import PDEDataset
+from ..finite_diff import lagrange_derivative
+
+FAINTEST = 3e-4  # of a field's spread; the usual windows average out any less noise
+
+_DIFFERENCE_ORDER = 8
+_HALVINGS, _FEWEST_BLOCKS = 3, 4
+_PLATEAU, _LEAST_RISE, _MOST_SHARED = 1.4, 1.15, 0.8
+_MOST_POINTS = 50_000
+_PRIME = 2_147_483_647  # as a stride, it falls in step with no grid
+_ROUNDING = 1e-13
+_MEDIAN_OF_NORMAL = 0.6745  # of its magnitude
+
+
+def add_noise(dataset: PDEDataset, level: float, seed: int = 0) -> PDEDataset:
+    """A copy with Gaussian noise of `level` times each field's standard deviation."""
+    if not isinstance(dataset, PDEDataset) or not 0 <= level < math.inf:
+        raise DiscoverError("add_noise takes a PDEDataset and a level of 0 or more")
+    rng = np.random.default_rng(seed)
+    fields = {
+        name: real_array(name, values + level * np.nanstd(values) * rng.normal(size=values.shape))
+        for name, values in dataset.fields.items()
+    }
+    return replace(dataset, fields=MappingProxyType(fields))
+
+
+def some_lines(values: Floats, axis: int, most_points: int) -> Floats:
+    """(points, lines): lines along one axis, taken evenly from the whole array."""
+    along = np.moveaxis(values, axis, 0)
+    count = along.size // len(along)
+    chosen = np.linspace(0, count - 1, min(count, max(most_points // len(along), 1))).astype(int)
+    return np.asarray(np.moveaxis(along, 0, -1)[np.unravel_index(chosen, along.shape[1:])].T)
+
+
+def noise_share(values: Floats, coordinates: list[Floats]) -> float:
+    """The size of white noise that would disturb a fit as much as the field's own noise does.
+
+    It is a share of the field's standard deviation.
+    """
+    typical, mean = roughness(values, coordinates)
+    spread = field_spread(values) if typical else 0.0
+    if typical <= FAINTEST * spread or not spread:
+        return typical / spread if spread else 0.0
+    # Noise that neighbours share is white only in the means of blocks. There its estimate stops
+    # rising with the block's size, well before the signal's would.
+    sizes, block = [typical], 1
+    while len(sizes) <= _HALVINGS and max(values.shape) > 2 * _DIFFERENCE_ORDER + 1:
+        for axis in np.flatnonzero(np.array(values.shape) >= 2 * _FEWEST_BLOCKS).tolist():
+            values, block = _halved(values, axis), 2 * block
+            coordinates = [
+                *coordinates[:axis],
+                _halved(coordinates[axis], 0),
+                *coordinates[axis + 1 :],
+            ]
+        sizes.append(roughness(values, coordinates)[0] * math.sqrt(block))
+        if sizes[-1] < _PLATEAU * sizes[-2]:
+            is_shared = _LEAST_RISE * mean < sizes[-1] < _MOST_SHARED * spread
+            return max(mean, sizes[-1] * is_shared) / spread
+    return mean / spread
+
+
+def roughness(values: Floats, coordinates: list[Floats]) -> tuple[float, float]:
+    """White noise's standard deviation by the median of high-order differences, and by their mean.
+
+    The median ignores a front that the grid barely resolves; the mean counts outliers. Noise shows
+    along every axis, so the smoothest axis is believed.
+    """
+    medians, means = [], []
+    for axis, points in enumerate(coordinates):
+        if len(points) <= _DIFFERENCE_ORDER:
+            continue
+        starts = np.arange(len(points) - _DIFFERENCE_ORDER)
+        taps = np.arange(_DIFFERENCE_ORDER + 1)[:, None] + starts
+        near = points[taps] - points[taps[0]]
+        weights = lagrange_derivative(near / near[-1], _DIFFERENCE_ORDER)
+        weights /= np.linalg.norm(weights, axis=0)
+        lines = some_lines(values, axis, _MOST_POINTS)[taps]
+        sizes = np.abs(np.einsum("kn,knl->nl", weights, lines))
+        if len(sizes := sizes[~np.isnan(sizes)]):
+            medians.append(float(np.median(sizes)) / _MEDIAN_OF_NORMAL)
+            means.append(float(np.sqrt(np.mean(sizes**2))))
+    return min(medians, default=0.0), min(means, default=0.0)
+
+
+def _halved(values: Floats, axis: int) -> Floats:
+    along = np.moveaxis(values, axis, 0)
+    return np.moveaxis((along[:-1:2] + along[1::2]) / 2, 0, axis)
+
+
+def field_spread(values: Floats) -> float:
+    """The standard deviation of a field, from a sample of a large one."""
+    sample = values.flat[np.arange(min(values.size, _MOST_POINTS)) * _PRIME % values.size]
+    sample = sample[~np.isnan(sample)]
+    spread = float(sample.std()) if sample.size else 0.0
+    return spread if spread > _ROUNDING * np.abs(sample).max(initial=0) else 0.0
