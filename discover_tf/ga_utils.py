@@ -31,9 +31,9 @@ class Genetics:
         variables, tokens = library.variables, library.tokens
         self._n_space = len(variables.space)
         self._multiplies = library.having(Op.MUL).any()
-        self._divides = library.having(Op.DIV, Op.INV).any()
+        self._divides = library.named(["div", "inv"]).any()
         leaves = [token for token in tokens if token.op in (Op.FIELD, Op.COORDINATE)]
-        functions = [token for token in tokens if Op.ABS <= token.op <= Op.SIGMOID]
+        functions = [token for token in tokens if token.is_function]
         self.atoms = [
             *(Atom(COORDINATE, token.index) for token in leaves if token.op == Op.COORDINATE),
             *_field_atoms(library, max_diff_order),
@@ -41,7 +41,6 @@ class Genetics:
                 Atom(OPAQUE, names=(function.name, leaf.name))
                 for function in functions
                 for leaf in leaves
-                if function.op != Op.INV
             ),
         ]
         self._known = set(self.atoms)

@@ -120,7 +120,7 @@ class Library:
         except KeyError as error:
             raise unknown("library token", error.args[0], self.names) from None
 
-    def having(self, *ops: Op) -> NDArray[np.bool_]:
+    def having(self, *ops: int) -> NDArray[np.bool_]:
         """Which tokens compute one of `ops`."""
         return np.array([token.op in ops for token in self.tokens])
 

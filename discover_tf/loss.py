@@ -19,15 +19,11 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sympy.Add: lambda *parts: reduce(operator.add, parts),
     sympy.Mul: lambda *parts: reduce(operator.mul, parts),
     sympy.Pow: tf.pow,
-    sympy.Abs: tf.abs,
     sympy.re: tf.identity,
     sympy.im: tf.zeros_like,
     sympy.DiracDelta: lambda a, *_: tf.zeros_like(a),
-    **{
-        getattr(sympy, name): getattr(tf, name)
-        for name in ("sign", "exp", "sin", "cos", "tan", "tanh")
-    },
-    sympy.log: tf.math.log,
+    sympy.Max: tf.maximum,
+    sympy.Min: tf.minimum,
 }
 
 
@@ -88,5 +84,6 @@ def _evaluate(expression: sympy.Expr, rows: Mapping[sympy.Symbol, Any]) -> Any:
         return tf.constant(float(expression), tf.float64)
     if expression.is_Symbol:
         return rows[expression]
-    function = _FUNCTIONS.get(expression.func, _unknown)
+    name = expression.func.__name__.lower()
+    function = _FUNCTIONS.get(expression.func) or getattr(tf.math, name, _unknown)
     return function(*(_evaluate(part, rows) for part in expression.args))

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from .config import DiscoverConfig
 from .config.fields import Relationship
 from .errors import DiscoverError
-from .functions import ADDITIVE, INVERSES, TRIGONOMETRIC, Op
+from .functions import ADDITIVE, ROWS, Op
 from .library import Library
 from .runtime.tf_runtime import tf
 from .subroutines import Tree, entered_from_the_left
@@ -22,7 +22,7 @@ from .subroutines import Tree, entered_from_the_left
 Selection = tuple[bool, ...]
 
 _CONSTANTS = (Op.NUMBER, Op.CONST)
-_NONLINEAR = (Op.N2, Op.N3, Op.N4, Op.MUL, Op.DIV, Op.EXP, Op.LOG, Op.SIN, Op.COS)
+_NONLINEAR = ("n2", "n3", "n4", "mul", "div", "exp", "log", "sin", "cos")
 
 
 class Prior(Protocol):
@@ -197,15 +197,21 @@ def _relations(
     having = library.having
     derivatives, operators = having(Op.DERIVATIVE), library.arities > 0
     if config.use_trig_prior:
-        group = having(*TRIGONOMETRIC, Op.DERIVATIVE)
+        group = library.named(["sin", "cos", "tan"]) | derivatives
         yield "trig", group, group, "ldescendant"
     if config.use_inverse_prior:
-        for child, parent in INVERSES.items():
-            yield f"inverse_{parent.name.lower()}", having(child), having(parent), "child"
+        for code, row in ROWS.items():
+            if row.inverse:
+                yield f"inverse_{row.name}", library.named([row.inverse]), having(code), "child"
     if config.use_diff_descendant_prior:
         yield "diff_descendant", having(*ADDITIVE, *_CONSTANTS), derivatives, "ldescendant"
     if config.use_linear_diff_prior:
-        yield "linear_diff", having(*_NONLINEAR, *_CONSTANTS), derivatives, "ldescendant"
+        yield (
+            "linear_diff",
+            library.named(_NONLINEAR) | having(*_CONSTANTS),
+            derivatives,
+            "ldescendant",
+        )
     if config.use_diff_child_prior:
         yield "diff_child", ~having(Op.FIELD, Op.DERIVATIVE), derivatives, "lchild"
     if config.use_diff_left_prior:

@@ -23,7 +23,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # simulated k
 sys.setswitchinterval(1e-4)  # the simulator's main thread spins while a block's threads wait
 
 ROOMY = 2**26
-UNARY = [name for name, token in OPERATORS.items() if Op.DIV < token.op <= Op.SIGMOID]
+UNARY = [
+    name
+    for name, token in OPERATORS.items()
+    if token.op > Op.DIV and token.operator and not token.protected and token.arity == 1
+]
 LINE = {"x": 21, "t": CHUNK // 21 + 3}  # two bands of several slices
 PLANE = {"x": 11, "y": CHUNK // 11 + 2, "t": 5}  # a slice is more than a chunk
 

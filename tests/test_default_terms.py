@@ -6,7 +6,6 @@ import pytest
 from conftest import coefficients, heat, make_task, random_program
 
 import discover_tf as kd
-from discover_tf.functions import OPERATORS, PROTECTIONS
 from discover_tf.program import Batch, Program
 
 POINTS = {"weak_form": False}
@@ -115,15 +114,12 @@ def test_protected_operators_match_numpy(name):
     data = kd.PDEDataset.from_arrays({"x": x, "t": t}, {"u": u, "v": x[:, None] * t**2}, "v_t")
     operands = {"x": x[:, None], "u": u} if name == "div" else {"u": u}
     term = Program.of(data.variables, [name, *operands])
-    protection = PROTECTIONS[OPERATORS[name].op]
     with np.errstate(all="ignore"):
         expected = PROTECTED[name](*operands.values())
-        *others, last = operands.values()
-        plain = naive.POINTWISE[name](*others, abs(last) if protection.takes_magnitude else last)
     np.testing.assert_allclose(protected_task(data).space.values([term])[0], expected, rtol=1e-13)
-    np.testing.assert_allclose(
-        np.where(protection.is_safe(u), plain, protection.fallback), expected
-    )
+    shown = Program.of(data.variables, [f"protected_{name}", *operands])
+    equation = kd.Equation("", ((1.0, shown),), data.variables)
+    np.testing.assert_allclose(equation.evaluate(operands), expected)
 
 
 @pytest.mark.parametrize(

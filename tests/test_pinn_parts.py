@@ -119,7 +119,11 @@ def test_equations_with_the_same_derivatives_share_a_program():
 
 def test_open_form_terms_match_sympy():
     problem, rng = problem_of(cloud()), np.random.default_rng(2)
-    functions = [name for name, token in OPERATORS.items() if Op.DIV < token.op <= Op.SIGMOID]
+    functions = [
+        name
+        for name, token in OPERATORS.items()
+        if token.op > Op.DIV and token.operator and not token.protected and token.arity == 1
+    ]
     inner = [[name, "sub", "u", "v"] for name in functions]
     leaves, binary = ["u", "v", "x", "y", "t"], ["add", "sub", "mul"]
     inner += [random_program(rng, leaves, ["sin", "n2"], binary, 2) for _ in range(25)]

@@ -1,8 +1,8 @@
 """A term as the controller would write it, and whether the user's priors would let it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache, partial
-from typing import NamedTuple
+from itertools import chain, permutations
 
 from ..config import DiscoverConfig, Relation
 from ..equation.monomial import Monomial, sum_of, to_program
@@ -11,7 +11,6 @@ from ..library import Library, Variables
 from ..program import Program
 from ..task.settings import library_names
 
-_FACTORS = {Op.N2: 2, Op.N3: 3}
 _REMEMBERED_TERMS = 2000
 
 
@@ -55,8 +54,13 @@ class Constraints:
         return repeats <= self._repeat_max and self.allow_sum([term])
 
     def allow_sum(self, terms: Iterable[Monomial]) -> bool:
-        tree = sum_of(map(self._write, terms)).fold(_subtree)
-        return not any(_breaks(each, node) for node in tree.nodes for each in self._relations)
+        return not sum_of(map(self._write, terms)).fold(self._visit)[1]
+
+    def _visit(self, token: Token, below: list[tuple[list[str], bool]]) -> tuple[list[str], bool]:
+        """A subtree's tokens, and whether it breaks a relation."""
+        children = [names for names, _ in below]
+        breaks = any(_breaks(each, token.name, children) for each in self._relations)
+        return [token.name, *chain(*children)], breaks or any(broken for _, broken in below)
 
 
 def _written(library: Library, term: Monomial) -> Program:
@@ -64,42 +68,28 @@ def _written(library: Library, term: Monomial) -> Program:
 
     def multiplied(token: Token, children: list[list[Token]]) -> list[Token]:
         below = [each for child in children for each in child]
-        if token.op in _FACTORS and token.name not in library.names:
-            return [OPERATORS["mul"]] * (_FACTORS[token.op] - 1) + below * _FACTORS[token.op]
+        if token.op in (Op.N2, Op.N3) and token.name not in library.names:
+            return [OPERATORS["mul"]] * (token.power - 1) + below * token.power
         return [token, *below]
 
     program = to_program(term, library.variables)
     return spelt(Program(tuple(program.fold(multiplied))), library)
 
 
-class _Node(NamedTuple):
-    name: str
-    children: Sequence["_Node"]
-
-    @property
-    def nodes(self) -> list["_Node"]:
-        return [self, *(node for child in self.children for node in child.nodes)]
-
-
-def _subtree(token: Token, children: list[_Node]) -> _Node:
-    return _Node(token.name, children)
-
-
-def _breaks(relation: Relation, node: _Node) -> bool:
-    """What `prior.Relational` bans, seen from the parent."""
-    targets, effectors, children = relation.targets, relation.effectors, node.children
+def _breaks(relation: Relation, parent: str, children: list[list[str]]) -> bool:
+    """What `prior.Relational` bans, given the tokens within each child."""
+    targets, effectors, roots = relation.targets, relation.effectors, [c[0] for c in children]
     if relation.relationship == "sibling":
-        pairs = zip(children, children[::-1], strict=True) if len(children) == 2 else ()
-        return any(one.name in targets and other.name in effectors for one, other in pairs)
-    if node.name not in effectors or not children:
+        return any(one in targets and other in effectors for one, other in permutations(roots, 2))
+    if parent not in effectors or not children:
         return False
     if relation.relationship == "uchild":
-        return all(child.name in targets for child in children)
+        return all(root in targets for root in roots)
     barred = {
-        "child": children,
-        "lchild": children[:1],
-        "rchild": children[1:],
-        "descendant": node.nodes[1:],
-        "ldescendant": children[0].nodes,
+        "child": roots,
+        "lchild": roots[:1],
+        "rchild": roots[1:],
+        "descendant": list(chain(*children)),
+        "ldescendant": children[0],
     }
-    return any(each.name in targets for each in barred[relation.relationship])
+    return any(name in targets for name in barred[relation.relationship])

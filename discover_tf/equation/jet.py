@@ -1,53 +1,10 @@
 """What a program means in SymPy."""
 
-import operator
-from collections.abc import Callable
-from typing import Any
-
 import sympy
 
-from ..functions import GUARD_FLOOR, PROTECTIONS, Op, Token
+from ..functions import GUARD_FLOOR, Op, Token, symbolic
 from ..library import Derivative, Variables
 from ..program import Program
-
-_SYMBOLIC: dict[Op, Callable[..., Any]] = {
-    Op.ADD: operator.add,
-    Op.SUB: operator.sub,
-    Op.MUL: operator.mul,
-    # Only a guard lets a valid term divide by something that is identically zero.
-    Op.DIV: lambda a, b: a / (GUARD_FLOOR if b == 0 else b),
-    Op.N2: lambda a: _power(a, 2),
-    Op.N3: lambda a: _power(a, 3),
-    Op.N4: lambda a: _power(a, 4),
-    Op.N5: lambda a: _power(a, 5),
-    Op.NEG: operator.neg,
-    Op.ABS: sympy.Abs,
-    Op.INV: lambda a: 1 / a,
-    Op.SQRT: sympy.sqrt,
-    Op.EXP: sympy.exp,
-    Op.EXPNEG: lambda a: sympy.exp(-a),
-    Op.LOG: lambda a: sympy.log(GUARD_FLOOR if a == 0 else a),
-    Op.LOGABS: lambda a: sympy.log(GUARD_FLOOR if a == 0 else abs(a)),
-    Op.SIN: sympy.sin,
-    Op.COS: sympy.cos,
-    Op.TAN: sympy.tan,
-    Op.TANH: sympy.tanh,
-    Op.SIGMOID: lambda a: 1 / (1 + sympy.exp(-a)),
-}
-
-
-def _power(base: sympy.Expr, exponent: int) -> sympy.Expr:
-    """A long exact factor turns into a float, or nested powers would fill the memory."""
-    factor, rest = base.as_coeff_Mul()
-    if factor.is_Rational and max(abs(factor.p), factor.q) > 2**53:
-        base = sympy.Float(factor) * rest
-    return base**exponent
-
-
-def _protected(op: Op, children: list[sympy.Expr]) -> sympy.Expr:
-    protection, (*others, last) = PROTECTIONS[op], children
-    usual = _SYMBOLIC[op](*others, abs(last) if protection.takes_magnitude else last)
-    return sympy.Piecewise((usual, protection.is_safe(last)), (protection.fallback, True))
 
 
 class Jet:
@@ -103,4 +60,11 @@ class Jet:
         if token.op == Op.DERIVATIVE:
             axis = token.index if token.arity == 1 else variables.axes.index(children[1].name)
             return self._differentiate(children[0], axis, token.order)
-        return _protected(token.op, children) if token.protected else _SYMBOLIC[token.op](*children)
+        assert token.operator
+        form = token.operator.protected if token.protected else token.operator.form
+        value = symbolic.expression(form, *children)
+        if children[-1] == 0 and value.has(
+            sympy.zoo, sympy.nan
+        ):  # only a guard lets such a term be valid
+            return symbolic.expression(form, *children[:-1], sympy.Float(GUARD_FLOOR))
+        return value

@@ -15,7 +15,6 @@ from ..program import Program
 _MOST_MONOMIALS = 12  # a subtree that multiplies out into more stays whole
 # So does one with a monomial past these. Without them, powers of powers grow exponentially.
 _HIGHEST_DEGREE, _MOST_FUNCTION_TOKENS = 16, 256
-_EXPONENTS = {Op.N2: 2, Op.N3: 3, Op.N4: 4, Op.N5: 5, Op.INV: -1, Op.NEG: 1}
 COORDINATE, FIELD, OPAQUE = range(3)
 
 
@@ -165,11 +164,11 @@ def _combine(token: Token, children: list[Expansion], variables: Variables) -> s
     if op == Op.DIV:
         divisor = _as_one(children[1])
         return {multiply(a, divisor, -1) for a in sets[0]}
-    if op in _EXPONENTS:
-        if _EXPONENTS[op] < 0:
+    if token.power:
+        if token.power < 0:
             return {multiply((), _as_one(children[0]), -1)}
         result: set[Monomial] = {()}
-        for _ in range(_EXPONENTS[op]):
+        for _ in range(token.power):
             result = {multiply(a, b) for a, b in product(result, sets[0])}
         return result
     if token.order:

@@ -1,19 +1,24 @@
 """Reading what a user typed, such as "u*u_x" or "0.1*u_xx - sin(x)". Nothing is evaluated."""
 
-import ast
 import re
+from functools import partial
+from itertools import chain
 
 from ..errors import DiscoverError, unknown
-from ..functions import OPERATORS, Op, Token, derivative_name
+from ..functions import Op, Token, derivative_name
+from ..functions.formula import fold
 from ..library import Variables
 from ..program import Program
 from .monomial import Monomial, expand
 
 _LONGEST_TERM, _LONGEST_SUM = 200, 1000
 _HIGHEST_POWER, _DEEPEST_CALL = 40, 2  # past these, SymPy may compute for hours
-_BINARY = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
-_FUNCTIONS = [name for name, token in OPERATORS.items() if Op.ABS <= token.op <= Op.SIGMOID]
-_POWERS = {"0.5": ["sqrt"], "1": [], **{str(n): [f"n{n}"] for n in range(2, 6)}, "6": ["n2", "n3"]}
+_POWERS = {
+    "0.5": ["sqrt"],
+    "1.0": [],
+    **{f"{n}.0": [f"n{n}"] for n in range(2, 6)},
+    "6.0": ["n2", "n3"],
+}
 _GAP = re.compile(r"(?<=[\w)])\s+(?=[\w(])")  # equations print products with a space
 
 
@@ -49,41 +54,38 @@ def read_sum(text: str, variables: Variables) -> Program:
 def _program(text: str, variables: Variables, longest: int) -> Program | None:
     if len(text) > longest:
         return None
+
+    def leaf(value: str | float) -> list[str]:
+        return _symbol(value, variables) if isinstance(value, str) else [repr(float(value))]
+
     try:
-        tree = ast.parse(_GAP.sub("*", text.strip()).replace("^", "**"), mode="eval")
-        return Program.of(variables, _names(tree.body, variables))
-    except (SyntaxError, KeyError, OverflowError, RecursionError):
+        names = fold(
+            _GAP.sub("*", text.strip()).replace("^", "**"), leaf, partial(_call, variables)
+        )
+        return Program.of(variables, names)
+    except (SyntaxError, OverflowError, RecursionError):
         return None
+
+
+def _call(variables: Variables, name: str, children: list[list[str]]) -> list[str]:
+    known = {n: t for n, t in variables.known_tokens.items() if t.operator and not t.protected}
+    if name not in known:
+        raise unknown("function", name, (n for n, token in known.items() if token.is_function))
+    if known[name].arity != len(children):
+        raise SyntaxError
+    if name == "pow":
+        base, (*sign, exponent) = children
+        if sign in ([], ["neg"]) and exponent in _POWERS:
+            return [*["inv"] * len(sign), *_POWERS[exponent], *base]
+    return [name, *chain(*children)]
 
 
 def _nesting(token: Token, children: list[tuple[int, int]]) -> tuple[int, int]:
     """The highest power of a leaf, and the depth of calls."""
     powers, depths = zip((1, 0), *children, strict=True)
-    exponent = int(token.name[1]) if Op.N2 <= token.op <= Op.N5 else 1
-    return max(powers) * exponent, max(depths) + (Op.EXP <= token.op <= Op.SIGMOID)
-
-
-def _names(node: ast.expr, variables: Variables) -> list[str]:
-    match node:
-        case ast.BinOp(left, ast.Pow(), right):
-            exponent = ast.unparse(right)
-            inverse = ["inv"] * exponent.startswith("-")
-            return [*inverse, *_POWERS[exponent.removeprefix("-")], *_names(left, variables)]
-        case ast.BinOp(left, op, right):
-            return [_BINARY[type(op)], *_names(left, variables), *_names(right, variables)]
-        case ast.UnaryOp(ast.USub(), operand):
-            return ["neg", *_names(operand, variables)]
-        case ast.UnaryOp(ast.UAdd(), operand):
-            return _names(operand, variables)
-        case ast.Call(ast.Name(function), [argument], []):
-            if function not in _FUNCTIONS:
-                raise unknown("function", function, _FUNCTIONS)
-            return [function, *_names(argument, variables)]
-        case ast.Constant(int() | float() as number):
-            return [repr(float(number))]
-        case ast.Name(name):
-            return _symbol(name, variables)
-    raise SyntaxError
+    row = token.operator
+    is_call = bool(row and token.op > Op.DIV and not (row.power or row.degree))
+    return max(powers) * max(token.power, 1), max(depths) + is_call
 
 
 def _symbol(name: str, variables: Variables) -> list[str]:

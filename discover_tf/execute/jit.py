@@ -20,7 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[1]
 _KERNEL_SOURCES = sorted(
     path
-    for pattern in ("execute/**/*.py", "const/*.py", "functions.py", "stridge.py")
+    for pattern in ("execute/**/*.py", "const/*.py", "functions/*.py", "stridge.py")
     for path in _PACKAGE.glob(pattern)
 )
 _LONGEST_WAIT = 120  # seconds, for another job to compile a kernel

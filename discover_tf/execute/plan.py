@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..functions import Op
+from ..functions import N_CODES
 from ..runtime.arrays import Ints
 from .forest import ARGUMENT, LEFT, NO_NODE, OP, RIGHT
 from .jit import helper, kernel, plain
 
-# What can be asked of a group of nodes. These continue the numbering of `Op`.
-PRODUCT, TRIANGLE, PROJECTION, COLUMN, COPY = range(len(Op), len(Op) + 5)
+# What can be asked of a group of nodes. These continue the tokens' codes.
+PRODUCT, TRIANGLE, PROJECTION, COLUMN, COPY = range(N_CODES, N_CODES + 5)
 
 # An instruction has a node's first four columns, with registers for children, and then this:
 DESTINATION = 4
@@ -64,7 +64,7 @@ def plan(nodes: Ints, request: int, groups: Ints, offsets: Ints, places: Ints) -
     n_free = 0
     for at in range(len(code)):
         # The destination is chosen before operands are freed: in-place loops do not vectorise.
-        if code[at, OP] < PRODUCT:
+        if not PRODUCT <= code[at, OP] <= COPY:
             if n_free:
                 n_free -= 1
                 chosen = free[n_free]

@@ -5,8 +5,10 @@ The functions of single numbers are compiled for the GPU too.
 
 import math
 import sys
+from collections.abc import Iterable
+from typing import Any
 
-from ..functions import GUARD_FLOOR, Op
+from ..functions import GUARD_FLOOR, ROWS, Op
 from ..runtime.arrays import Floats
 from .elementary import exponentials, waves
 from .fused import fma, rounded_product
@@ -15,9 +17,6 @@ from .jit import helper, plain
 GUARDS = {"none": 0, "strict": 1, "kd": 2, "protected": 3}
 _NONE, _STRICT, _KD, _PROTECTED = GUARDS.values()
 
-_KD_POWER_LIMIT = 1e6
-_KD_EXP_LIMIT = 50.0
-_PROTECTED_FLOOR, _PROTECTED_EXP_LIMIT, _PROTECTED_POWER_LIMIT = 1e-3, 100.0, 1e6
 _SMALLEST, _LARGEST = sys.float_info.min, sys.float_info.max
 
 
@@ -28,7 +27,9 @@ def _clip(a: float, limit: float) -> float:
 
 @helper(forceinline=True)
 def _power(a: float, exponent: int) -> float:
-    """a^3, a^4 or a^5, rounded as `pow` rounds, since high derivatives magnify the last bit."""
+    """Rounded as `pow` rounds, since high derivatives magnify the last bit."""
+    if exponent == 2:
+        return a * a
     value, error = a, 0.0
     for _ in range(exponent - 1):
         product = rounded_product(value, a)
@@ -37,76 +38,57 @@ def _power(a: float, exponent: int) -> float:
 
 
 @helper(forceinline=True)
-def _arithmetic(op: int, guards: int, a: float, b: float) -> float:
-    if op == Op.ADD:
-        return a + b
-    if op == Op.SUB:
-        return a - b
-    if op == Op.MUL:
-        return a * b
-    if op == Op.DIV:
-        if guards == _KD:
-            b += GUARD_FLOOR if b >= 0 else -GUARD_FLOOR
-        return a / b
-    if guards == _KD:
-        a = _clip(a, _KD_POWER_LIMIT)
-    return a * a if op == Op.N2 else _power(a, 3)
+def _where(condition: bool, usual: float, other: float) -> float:
+    return usual if condition else other
 
 
-@helper()
-def _function(op: int, guards: int, a: float) -> float:
-    if op == Op.N4 or op == Op.N5:
-        return _power(a, 4 if op == Op.N4 else 5)
-    if op == Op.NEG:
-        return -a
-    if op == Op.ABS:
-        return abs(a)
-    if op == Op.INV:
-        return 1.0 / a
-    if op == Op.SQRT:
-        return math.sqrt(a)
-    if op == Op.EXP or op == Op.EXPNEG:
-        a = a if op == Op.EXP else -a
-        return math.exp(_clip(a, _KD_EXP_LIMIT) if guards == _KD else a)
-    if op == Op.LOG or op == Op.LOGABS:
-        if guards == _KD:
-            return math.log(GUARD_FLOOR if abs(a) < GUARD_FLOOR else abs(a))
-        return math.log(a if op == Op.LOG else abs(a))
-    if op == Op.SIN:
-        return math.sin(a)
-    if op == Op.COS:
-        return math.cos(a)
-    if op == Op.TAN:
-        return math.tan(a)
-    if op == Op.TANH:
-        return math.tanh(a)
-    return 1.0 / (1.0 + math.exp(-a))
+_NAMES = vars(math) | {"power": _power, "clip": _clip, "where": _where, "FLOOR": GUARD_FLOOR}
 
 
-@helper(forceinline=True)
-def _underflowed(op: int, a: float, b: float, result: float) -> bool:
-    """Whether a tiny result stands for one that is not zero."""
-    tiny = abs(result) < _SMALLEST
-    if op == Op.MUL:
-        return tiny & (a != 0) & (b != 0)
-    if Op.DIV <= op <= Op.N5 or op == Op.INV:
-        return tiny & (a != 0)
-    return tiny & (op == Op.EXP or op == Op.EXPNEG or op == Op.SIGMOID)
+def _switch(parameters: str, cases: dict[str, str], otherwise: str, **options: bool) -> Any:
+    """One function that returns the formula of the first case that holds.
+
+    It is written out from the table, since a function per row would take seconds more to compile.
+    """
+    body = "".join(
+        f"    if {case}: return {formula}\n" for case, formula in cases.items() if formula
+    )
+    namespace: dict[str, Any] = _NAMES | {"__name__": __name__}
+    exec(f"def switch({parameters}):\n{body}    return {otherwise}", namespace)
+    return helper(**options)(namespace["switch"])
 
 
-@helper()
-def _protected(op: int, a: float, b: float) -> float:
-    """The original's closures: outside its safe range, an operator gives 0 or 1."""
-    is_safe, fallback = True, 1.0 if op == Op.DIV or op == Op.SIGMOID else 0.0
-    if op == Op.DIV or op == Op.INV or op == Op.LOG or op == Op.LOGABS:
-        is_safe = abs(b if op == Op.DIV else a) > _PROTECTED_FLOOR
-    elif op == Op.EXP or op == Op.EXPNEG or op == Op.SIGMOID:
-        is_safe = (a if op == Op.EXP else -a) < _PROTECTED_EXP_LIMIT
-    elif Op.N2 <= op <= Op.N4:
-        is_safe = abs(a) < _PROTECTED_POWER_LIMIT
-    a, none = abs(a) if op == Op.LOG or op == Op.SQRT else a, plain(_NONE)
-    result = _arithmetic(op, none, a, b) if op <= Op.N3 else _function(op, none, a)
-    return result if is_safe else fallback
+def _values(codes: Iterable[int], **options: bool) -> Any:
+    cases = {}
+    for code in codes:
+        cases[f"op == {code} and guards == {_KD}"] = ROWS[code].kd
+        cases[f"op == {code}"] = ROWS[code].form
+    return _switch("op, guards, a, b", cases, "nan", **options)
+
+
+# The commonest operators are inlined into their loops.
+_arithmetic = _values((code for code in ROWS if code <= Op.N3), forceinline=True)
+_function = _values(code for code in ROWS if code > Op.N3)
+_protect = _switch(
+    "op, a, b, f", {f"op == {code}": row.protected for code, row in ROWS.items()}, "f"
+)
+_underflows = _switch(
+    "op",
+    {f"op == {code}": "True" for code, row in ROWS.items() if row.underflows},
+    "False",
+    forceinline=True,
+)
+# The derivative of f, which is `op` on a and b, by a (side 0) or by b (side 1).
+slope = _switch(
+    "op, side, a, b, f",
+    {
+        f"op == {code} and side == {side}": formula
+        for code, row in ROWS.items()
+        for side, formula in enumerate(row.slopes)
+    },
+    "nan",
+    forceinline=True,
+)
 
 
 @helper(forceinline=True)
@@ -115,41 +97,14 @@ def apply(op: int, guards: int, a: float, b: float) -> float:
 
     Strict guards turn any floating-point fault into NaN, which no later operator can hide.
     """
+    result: float = _arithmetic(op, guards, a, b) if op <= Op.N3 else _function(op, guards, a, b)
     if guards == _PROTECTED:
-        return _protected(op, a, b)
-    result = _arithmetic(op, guards, a, b) if op <= Op.N3 else _function(op, guards, a)
+        result = _protect(op, a, b, result)
     if guards == _STRICT:
-        faulty = (abs(a) > _LARGEST) | (abs(b) > _LARGEST) | _underflowed(op, a, b, result)
+        underflowed = _underflows(op) & (abs(result) < _SMALLEST) & (a != 0) & (b != 0)
+        faulty = (abs(a) > _LARGEST) | (abs(b) > _LARGEST) | underflowed
         return math.nan if faulty else result
     return result
-
-
-@helper(forceinline=True)
-def slope(op: int, side: int, a: float, b: float, result: float) -> float:
-    """The derivative of `result`, which is `op` on a and b, by a (side 0) or by b (side 1)."""
-    if op <= Op.SUB:
-        return -1.0 if op == Op.SUB and side else 1.0
-    if op == Op.MUL:
-        return a if side else b
-    if op == Op.DIV:
-        return (-result if side else 1.0) / b
-    if op <= Op.N5:
-        return float((op - Op.N2.value + 2) * a ** (op - Op.N2.value + 1))
-    if op == Op.NEG or op == Op.ABS:
-        return -1.0 if op == Op.NEG or a < 0 else 1.0
-    if op == Op.INV:
-        return -result * result
-    if op == Op.SQRT:
-        return 0.5 / result
-    if op == Op.EXP or op == Op.EXPNEG:
-        return result if op == Op.EXP else -result
-    if op == Op.LOG or op == Op.LOGABS:
-        return 1.0 / a
-    if op == Op.SIN or op == Op.COS:
-        return math.cos(a) if op == Op.SIN else -math.sin(a)
-    if op == Op.TAN or op == Op.TANH:
-        return 1.0 + (result if op == Op.TAN else -result) * result
-    return result * (1.0 - result)
 
 
 @helper(forceinline=True)

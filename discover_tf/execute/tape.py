@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..functions import Op
+from ..functions import N_CODES, ROWS, Op
 from ..runtime.arrays import Floats, Ints
 from .jit import helper, plain
 from .linear import copy, fill, whole_vectors
@@ -126,17 +126,8 @@ def backward(tape: Tape, count: int, values: Floats, slopes: Floats) -> None:
                     _chain_any(op, side, a, b, f, outer, out)
 
 
-_EXPONENTS = {
-    Op.N2: 2,
-    Op.N3: 3,
-    Op.N4: 4,
-    Op.N5: 5,
-    Op.NEG: 1,
-    Op.ABS: 1,
-    Op.INV: -1,
-    Op.SQRT: 0.5,
-}
-_POWERS_BY_OP = np.array([_EXPONENTS.get(op, 0.0) for op in Op])
+_DEGREES = np.zeros(N_CODES + 1)  # by code; the last stands for any later one
+_DEGREES[list(ROWS)] = [row.power or row.degree for row in ROWS.values()]
 
 
 @helper()
@@ -146,6 +137,7 @@ def natural_sizes(tape: Tape, column_sizes: Floats) -> Floats:
     sizes, scalable = np.ones(n), np.zeros(n, np.int64)  # a constant can give a node any size
     for node in range(n - 1, -1, -1):
         op, first, second = tape.tokens[node, 0], node + 1, tape.second[node]
+        degree = _DEGREES[min(op, N_CODES)]
         if op == Op.FIELD:
             sizes[node] = column_sizes[tape.tokens[node, 2]]
         elif op == Op.NUMBER:
@@ -161,12 +153,13 @@ def natural_sizes(tape: Tape, column_sizes: Floats) -> Floats:
         elif op <= Op.DIV:
             scalable[node] = scalable[first] | scalable[second]
             sizes[node] = sizes[first] * (sizes[second] if op == Op.MUL else 1 / sizes[second])
-        elif _POWERS_BY_OP[op]:
-            scalable[node], sizes[node] = scalable[first], sizes[first] ** _POWERS_BY_OP[op]
+        elif degree:
+            scalable[node], sizes[node] = scalable[first], sizes[first] ** degree
 
     wanted = sizes.copy()
     for node in range(n):
         op, first, second = tape.tokens[node, 0], node + 1, tape.second[node]
+        degree = _DEGREES[min(op, N_CODES)]
         ratio = wanted[node] / sizes[node] if scalable[node] else 1.0
         if op <= Op.SUB:
             wanted[first] = wanted[second] = sizes[node] * ratio
@@ -174,8 +167,9 @@ def natural_sizes(tape: Tape, column_sizes: Floats) -> Floats:
             wanted[first] *= ratio
         elif op <= Op.DIV:
             wanted[second] *= ratio if op == Op.MUL else 1 / ratio
-        elif op <= Op.SIGMOID:
-            exponent = _POWERS_BY_OP[op]
-            wanted[first] = sizes[first] * ratio ** (1 / exponent) if exponent else 1.0
+        elif degree:
+            wanted[first] = sizes[first] * ratio ** (1 / degree)
+        elif tape.tokens[node, 1]:
+            wanted[first] = wanted[second] = 1.0
         wanted[node] = wanted[node] if 0 < wanted[node] < math.inf else 1.0
     return wanted

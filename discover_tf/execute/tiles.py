@@ -60,14 +60,15 @@ def _run_tile(
     for at in range(len(code)):
         op, argument, to = code[at, OP], code[at, ARGUMENT], code[at, DESTINATION]
         a, b = registers[code[at, LEFT]][:size], registers[code[at, RIGHT]][:size]
-        if grid.has_holes and op >= PRODUCT:
+        is_request = PRODUCT <= op <= COPY
+        if grid.has_holes and is_request:
             target = grid.inputs[-1][first * points : last * points]
             _mask(a, target, registers[-3])
             _mask(b, target, registers[-4])
             a, b = registers[-3][:size], registers[-4][:size]
         if op == PRODUCT:
             out[chunk, argument] += dot(a, b)
-        elif op <= Op.SIGMOID:
+        elif not (is_request or Op.DERIVATIVE <= op <= Op.CONST):
             apply_to_all(op, grid.guards, a, b, registers[to][: whole_vectors(size)])
         elif op == Op.DERIVATIVE:
             differentiate(grid.stencils, argument, a, registers[to][:size])

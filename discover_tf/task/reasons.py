@@ -23,14 +23,6 @@ _FIXED_REASONS = {
     Fault.LARGE_COEFFICIENT: "a coefficient is above 1e4 in magnitude (magnitude_filter)",
 }
 
-_CAUSES = {
-    Op.DIV: "divides by zero, or leaves the range of floating point,",
-    Op.INV: "divides by zero",
-    Op.LOG: "takes the logarithm of a value that is not positive",
-    Op.LOGABS: "takes the logarithm of zero",
-    Op.SQRT: "takes the root of a negative value",
-}
-
 
 def describe(
     fault: Fault, terms: Sequence[Program], config: DiscoverConfig, are_finite: AreFinite
@@ -46,5 +38,6 @@ def describe(
         broken = [parts[at] for at in np.flatnonzero(~are_finite(parts))]
         culprit = min(broken or terms, key=lambda part: len(part.tokens))
         usual = "overflows or underflows" if config.guards == "strict" else "overflows"
-        return f"{culprit} {_CAUSES.get(culprit.tokens[0].op, usual)} somewhere in the data"
+        row = culprit.tokens[0].operator
+        return f"{culprit} {(row and row.undefined) or usual} somewhere in the data"
     return _FIXED_REASONS[fault]

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from ..errors import DiscoverError
-from ..functions import complexity
 from ..program import Batch
 from ..result import Result
 from ..result.records import Entry
@@ -43,7 +42,7 @@ class CSVRecorder:
     def __init__(self, problem: Problem, options: LogOptions, claim: Claim) -> None:
         self._task, self._options, self._claim = problem.task, options, claim
         tokens = problem.task.library.tokens
-        weights = [complexity(token) if options.complexity == "token" else 1 for token in tokens]
+        weights = [token.complexity if options.complexity == "token" else 1 for token in tokens]
         self._scored_by: Task | None = None
         self._leaders = Leaders(problem.config.hall_of_fame, np.array(weights))
         self._iterations = Iterations(len(tokens))

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...execute.evaluator import Evaluator
 from ...execute.forest import FAULT, NO_NODE, RIGHT, TARGET, stencil_number
-from ...functions import DERIVATIVE_ORDERS, Op
+from ...functions import DERIVATIVE_ORDERS, OPERATORS, ROWS, Op
+from ...functions.formula import fold
 from ...runtime.arrays import Floats, Ints
 from .terms import number_bits
 
@@ -108,9 +109,6 @@ class _Graph:
     def _plus(self, a: int, b: int) -> int:
         return b if a == self._zero else a if b == self._zero else self._add(Op.ADD, a, b)
 
-    def _minus(self, a: int, b: int) -> int:
-        return a if b == self._zero else self._add(Op.SUB, a, b)
-
     def _slope(self, node: int, axis: int) -> int:
         if (node, axis) not in self._slopes:
             self._slopes[node, axis] = self._differentiate(node, axis)
@@ -122,15 +120,11 @@ class _Graph:
             return node if node == self._number(math.nan) else self._zero
         if op == Op.FIELD:
             return self._input_slope(argument, axis)
-        da = self._slope(a, axis)
-        if b == NO_NODE:
-            return self._times(self._outer_slope(op, node, a), da)
-        db = self._slope(b, axis)
-        if op == Op.MUL:
-            return self._plus(self._times(da, b), self._times(a, db))
-        if op == Op.DIV:
-            return self._add(Op.DIV, self._minus(da, self._times(node, db)), b)
-        return self._plus(da, db) if op == Op.ADD else self._minus(da, db)
+        total, operands = self._zero, {"a": a, "b": b, "f": node}
+        for child, slope in zip((a, b), ROWS[op].slopes, strict=False):
+            outer = self._formula(slope, operands)
+            total = self._plus(total, self._times(outer, self._slope(child, axis)))
+        return total
 
     def _input_slope(self, row: int, axis: int) -> int:
         if row >= len(self._sources):
@@ -139,34 +133,16 @@ class _Graph:
         raised = field, tuple(n + (index == axis) for index, n in enumerate(orders))
         return self.input(self._rows[raised]) if raised in self._rows else self._number(math.nan)
 
-    def _outer_slope(self, op: int, value: int, a: int) -> int:
-        """f'(a), where `value` is f(a)."""
-        add, one = self._add, self._one
-        match op:
-            case Op.N2 | Op.N3 | Op.N4 | Op.N5:
-                lower = a if op == Op.N2 else add(op - 1, a)
-                return self._times(self._number(op - Op.N2 + 2), lower)
-            case Op.NEG:
-                return self._number(-1)
-            case Op.ABS:
-                return add(Op.DIV, value, a)
-            case Op.INV:
-                return add(Op.NEG, add(Op.N2, value))
-            case Op.SQRT:
-                return add(Op.DIV, self._number(0.5), value)
-            case Op.EXP:
-                return value
-            case Op.EXPNEG:
-                return add(Op.NEG, value)
-            case Op.LOG | Op.LOGABS:
-                return add(Op.INV, a)
-            case Op.SIN:
-                return add(Op.COS, a)
-            case Op.COS:
-                return add(Op.NEG, add(Op.SIN, a))
-            case Op.TAN:
-                return add(Op.ADD, one, add(Op.N2, value))
-            case Op.TANH:
-                return add(Op.SUB, one, add(Op.N2, value))
-        assert op == Op.SIGMOID
-        return add(Op.SUB, value, add(Op.N2, value))
+    def _formula(self, text: str, operands: Mapping[str, int]) -> int:
+        """The node of a slope in the table. One with a function that has no row is NaN."""
+
+        def leaf(name: str | float) -> int:
+            if not isinstance(name, str):
+                return self._number(name)
+            return operands[name] if name in operands else self._number(getattr(math, name.lower()))
+
+        def call(name: str, children: list[int]) -> int:
+            token = OPERATORS.get(name.lower())
+            return self._add(token.op, *children) if token else self._number(math.nan)
+
+        return fold(text, leaf, call)

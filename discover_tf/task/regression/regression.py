@@ -130,7 +130,7 @@ class RegressionTask:
         def rebuild(token: Token, children: list[Program]) -> Program:
             if token.op == Op.DIV and fails(children[1], "inv"):
                 children[1] = Program((*floor, *children[1].tokens))
-            if token.op == Op.LOG and fails(children[0], "sqrt", "inv"):
+            if token.name == "log" and fails(children[0], "sqrt", "inv"):
                 children[0] = Program((*floor, OPERATORS["abs"], *children[0].tokens))
             return Program((token, *(each for child in children for each in child.tokens)))
 
