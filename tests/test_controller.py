@@ -141,7 +141,7 @@ def gpu(monkeypatch):
     """Without a GPU, the programs that it would run are run on the CPU."""
     if LACKS_GPU:
         monkeypatch.setattr(controller_module, "gpu_obstacle", lambda: None)
-        monkeypatch.setattr(controller_module, "start", lambda _: tf_runtime.DEVICE)
+        monkeypatch.setattr(controller_module, "start", lambda _: "/CPU:0")
 
 
 @pytest.mark.parametrize(("device", "units"), [("cpu", 7), ("cuda", 9)])

@@ -14,12 +14,12 @@ from ..task.pde.terms import TermSpace
 from .bank import Bank, Proposal, in_order, leaders
 from .spelling import spelt
 
-_FOUNDERS = 130  # the simplest terms of each family stay in the bank
-_NEWCOMERS = 200  # per round from the controller, and as many from the genetic step
-_SURVIVORS_PER_SIZE = 8
+_SEED_TERMS = 130  # the simplest terms of each family stay in the bank
+_NEW_TERMS = 200  # per round from the controller, and as many from the genetic step
+_KEPT_PER_SIZE = 8
 _REMEMBERED = 100_000
-_PROGRESS = 0.01  # in badness
-_UNEXPLAINED = 0.01
+_PROGRESS = 0.01  # in criterion
+_UNEXPLAINED = 0.01  # a relative residual above which the search is more patient
 
 
 class Aggregator:
@@ -29,12 +29,12 @@ class Aggregator:
         self._library = library
         self._bank = Bank(space)
         self._genetics = Genetics(library, space.config.max_diff_order)
-        self._founders = [
+        self._seed_terms = [
             t
             for kind in families(space.variables)
-            for t in self._genetics.simplest(_FOUNDERS, kind)
+            for t in self._genetics.simplest(_SEED_TERMS, kind)
         ]
-        self._tried = set(self._founders)
+        self._tried = set(self._seed_terms)
         self._waiting: set[Monomial] = set()
         self._next_round = 0
         self.proposals: list[Proposal] = []
@@ -43,7 +43,7 @@ class Aggregator:
 
     @property
     def terms(self) -> list[Monomial]:
-        return [*self._founders, *(term for each in self.proposals for term in each.terms)]
+        return [*self._seed_terms, *(term for each in self.proposals for term in each.terms)]
 
     @property
     def explains_data(self) -> bool:
@@ -56,15 +56,15 @@ class Aggregator:
             self._waiting.update(*expand(program, self._library.variables))
         if iteration < self._next_round:
             return
-        newcomers = self._untried(self._waiting)[:_NEWCOMERS] + self._offspring(rng)
+        new_terms = self._untried(self._waiting)[:_NEW_TERMS] + self._offspring(rng)
         self._waiting.clear()
         if len(self._tried) > _REMEMBERED:
-            self._tried = set(self._founders)
-        self._tried.update(newcomers)
+            self._tried = set(self._seed_terms)
+        self._tried.update(new_terms)
 
-        before = self.proposals[0].badness if self.proposals else np.inf
-        self.proposals = leaders(self._bank.propose([*self.terms, *newcomers]), _SURVIVORS_PER_SIZE)
-        if self.proposals and self.proposals[0].badness < before - _PROGRESS:
+        before = self.proposals[0].criterion if self.proposals else np.inf
+        self.proposals = leaders(self._bank.propose([*self.terms, *new_terms]), _KEPT_PER_SIZE)
+        if self.proposals and self.proposals[0].criterion < before - _PROGRESS:
             self.last_progress = iteration
         self._next_round = iteration + 1 + (iteration - self.last_progress) // 2
         spelled = (self._spell(proposal) for proposal in leaders(self.proposals, 1))
@@ -72,7 +72,7 @@ class Aggregator:
 
     def state(self) -> dict[str, Any]:
         return {
-            "tried": list(self._tried.difference(self._founders)),
+            "tried": list(self._tried.difference(self._seed_terms)),
             "waiting": list(self._waiting),
             "next_round": self._next_round,
             "proposals": self.proposals,
@@ -81,12 +81,12 @@ class Aggregator:
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._tried = {*self._founders, *map(from_lists, state["tried"])}
+        self._tried = {*self._seed_terms, *map(from_lists, state["tried"])}
         self._waiting = set(map(from_lists, state["waiting"]))
         self._next_round, self.last_progress = state["next_round"], state["last_progress"]
         self.proposals = [
-            Proposal(badness, tuple(map(from_lists, terms)), residual)
-            for badness, terms, residual in state["proposals"]
+            Proposal(criterion, tuple(map(from_lists, terms)), residual)
+            for criterion, terms, residual in state["proposals"]
         ]
         self.finds = list(map(tuple, state["finds"]))
 
@@ -96,7 +96,7 @@ class Aggregator:
     def _offspring(self, rng: np.random.Generator) -> list[Monomial]:
         """Children of the leading terms: half are the simplest new ones, half are drawn."""
         parents = in_order(term for each in leaders(self.proposals, 1) for term in each.terms)
-        children, half = self._genetics.offspring(parents), _NEWCOMERS // 2
+        children, half = self._genetics.offspring(parents), _NEW_TERMS // 2
         # A term that failed beside other partners gets another chance in the drawn half.
         drawn = in_order(children.difference(self.terms))
         return self._untried(children)[:half] + [

@@ -13,7 +13,7 @@ from ..errors import DiscoverError
 from ..program import Program
 from ..runtime.arrays import Floats
 from ..task.pde.terms import TermSpace
-from .criterion import badness, price
+from .criterion import criterion, penalty
 from .spelling import Constraints
 from .subsets import best_subsets
 
@@ -22,7 +22,7 @@ _POOL_SIZES = (16, 40, 90)
 
 
 class Proposal(NamedTuple):
-    badness: float
+    criterion: float
     terms: tuple[Monomial, ...]
     residual: float  # relative to the left side
 
@@ -100,18 +100,22 @@ class Bank:
         terms, vectors = self.usable([*self.required, *self.optional(candidates)])
         columns = np.vstack([vectors, self.target])
         columns /= np.linalg.norm(columns, axis=1, keepdims=True)
-        prices = np.array([price(term) for term in terms])
+        penalties = np.array([penalty(term) for term in terms])
         n_required = len(self.required)
         kinds = [
             [at for at, term in enumerate(terms) if at < n_required or belongs(term)]
             for belongs in families(self.space.variables)
         ]
         pools = [kind[: n_required + n] for kind in kinds for n in _POOL_SIZES]
-        found = best_subsets(columns @ columns.T, prices, pools, n_required, self.most_terms)
+        found = best_subsets(columns @ columns.T, penalties, pools, n_required, self.most_terms)
         residuals = np.array(list(found.values()))
         floored = np.maximum(residuals, self.space.noise_floor**2)
-        price_of, term_at, subsets = prices.tolist().__getitem__, terms.__getitem__, list(found)
-        scores = badness(floored, np.array([sum(map(price_of, subset)) for subset in subsets]))
+        penalty_of, term_at, subsets = (
+            penalties.tolist().__getitem__,
+            terms.__getitem__,
+            list(found),
+        )
+        scores = criterion(floored, np.array([sum(map(penalty_of, subset)) for subset in subsets]))
         figures = list(zip(scores.tolist(), subsets, np.sqrt(residuals).tolist(), strict=True))
         figures.sort(key=itemgetter(0))
         sums = (Proposal(score, tuple(map(term_at, at)), left) for score, at, left in figures)

@@ -15,10 +15,11 @@ _WORTH = (0, 1, 1.6, 2.08)
 EXACT = 10 ** -_DIGITS[-1]  # residuals below this count as equal
 
 
-def price(term: Monomial) -> float:
+def penalty(term: Monomial) -> float:
     return 0.06 + 0.025 * cost(term)
 
 
-def badness(squared_residuals: Floats, prices: Floats) -> Floats:
+def criterion(squared_residuals: Floats, penalties: Floats) -> Floats:
+    """The terms' penalties less the worth of the fit. As with AIC, lower is better."""
     digits = -0.5 * np.log10(np.maximum(squared_residuals, EXACT**2))
-    return np.asarray(prices - np.interp(digits, _DIGITS, _WORTH))
+    return np.asarray(penalties - np.interp(digits, _DIGITS, _WORTH))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.arrays import Floats, Ints
-from .criterion import badness
+from .criterion import criterion
 
 _WIDTH = 60
 _INDEPENDENT = 1e-11  # a term joins a subset if this share of its square lies outside its span
@@ -27,7 +27,7 @@ class _Beam(NamedTuple):
 
 
 def best_subsets(
-    gram: Floats, prices: Floats, pools: Iterable[Sequence[int]], n_required: int, largest: int
+    gram: Floats, penalties: Floats, pools: Iterable[Sequence[int]], n_required: int, largest: int
 ) -> dict[Subset, float]:
     """Good subsets of each size, with their relative squared residuals.
 
@@ -48,9 +48,9 @@ def best_subsets(
             size = len(unseen[0])
             beam = _beam_of(gram, np.array(unseen, int).reshape(len(unseen), size))
             residuals = beam.lengths[:, -1]
-            scores = badness(residuals, prices[beam.members].sum(axis=1))
+            scores = criterion(residuals, penalties[beam.members].sum(axis=1))
             found[size].update(zip(unseen, zip(scores, residuals, strict=True), strict=True))
-            found[size + 1].update(_children(beam, prices))
+            found[size + 1].update(_children(beam, penalties))
 
     sizes = range(n_required + 1, largest + 1)
     grow([tuple(range(n_required))])
@@ -103,12 +103,12 @@ def _beam_of(gram: Floats, members: Ints) -> _Beam:
     return _Beam(members, basis, lengths, gram[-1] - np.einsum("sk,skn->sn", basis[..., -1], basis))
 
 
-def _children(beam: _Beam, prices: Floats) -> Iterator[tuple[Subset, tuple[float, float]]]:
-    """The best subsets with one more term, each with its badness and residual."""
+def _children(beam: _Beam, penalties: Floats) -> Iterator[tuple[Subset, tuple[float, float]]]:
+    """The best subsets with one more term, each with its criterion and residual."""
     parents, terms = np.nonzero(beam.lengths[:, :-1] > _INDEPENDENT)
     gains = beam.overlaps[parents, terms] ** 2 / beam.lengths[parents, terms]
     residuals = np.maximum(beam.lengths[parents, -1] - gains, 0)
-    scores = badness(residuals, prices[beam.members].sum(axis=1)[parents] + prices[terms])
+    scores = criterion(residuals, penalties[beam.members].sum(axis=1)[parents] + penalties[terms])
     count = 2 * _WIDTH
     best = scores <= (np.partition(scores, count)[count] if len(scores) > count else np.inf)
     subsets = np.sort(np.column_stack([beam.members[parents[best]], terms[best]]), axis=1)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..aggregate.bank import Bank
-from ..aggregate.criterion import EXACT, badness, price
+from ..aggregate.criterion import EXACT, criterion, penalty
 from ..equation.monomial import Monomial, sum_of
 from ..result.records import Entry
 from ..runtime.arrays import Floats
@@ -31,11 +31,11 @@ class Finalist:
     plain_residual: float
 
     @property
-    def badness(self) -> float:
-        return float(badness(np.array(self.residual**2), np.array(sum(map(price, self.terms)))))
+    def criterion(self) -> float:
+        return float(criterion(np.array(self.residual**2), np.array(sum(map(penalty, self.terms)))))
 
-    def if_it_pays(self) -> "Finalist":
-        """Without the allowance for truncation, unless that removes most of the residual."""
+    def corrected_if_better(self) -> "Finalist":
+        """The plain fit, unless allowing for truncation error halves the residual."""
         if self.residual < self.plain_residual / 2:
             return self
         return replace(self, weights=self.plain_weights, residual=self.plain_residual)
@@ -49,12 +49,13 @@ class Fitter:
     @cached_property
     def noise(self) -> float:
         """The relative residual that noise too faint for smoothing may leave."""
-        # Windows that alternate in sign see noise as the true ones do, and no smooth signal.
+        # Flipping the sign of every other weight keeps a window's norm, and so the variance that
+        # white noise gives its average, but averages a smooth signal to nearly zero.
         rough = self._bank.space.target_through(0, lambda w: w * (-1) ** np.arange(w.shape[-1]))
         return _NOISE_MARGIN * float(np.linalg.norm(rough) / np.linalg.norm(self._bank.target))
 
     def fit(self, terms: tuple[Monomial, ...]) -> Finalist:
-        return self.fit_both_ways(terms).if_it_pays()
+        return self.fit_both_ways(terms).corrected_if_better()
 
     def fit_both_ways(self, terms: tuple[Monomial, ...]) -> Finalist:
         weights, squared = solve_precisely(self._design(terms))
@@ -77,7 +78,11 @@ class Fitter:
         return Entry(equation, sum_of(programs), float(score), float(nmse), len(programs))
 
     def errors(self, finalist: Finalist) -> Floats:
-        """Noise averages out over the windows; the other misfit and both grids' errors do not."""
+        """Each coefficient's uncertainty: the root sum of squares of three parts.
+
+        They are the standard error, in which only noise averages out over the windows; the shift
+        from allowing for truncation; and the shift under stencils of lower order.
+        """
         space, design = self._bank.space, self._design(finalist.terms)
         lengths = np.linalg.norm(design, axis=0)
         rows = np.count_nonzero(design[:, -1]) / _WINDOW_OVERLAP ** len(space.variables.axes)

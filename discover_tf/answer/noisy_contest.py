@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..aggregate.bank import Proposal, in_order, leaders
-from ..aggregate.criterion import EXACT, price
+from ..aggregate.criterion import EXACT
+from ..aggregate.criterion import penalty as term_penalty
 from ..equation import Equation
 from ..equation.monomial import Monomial, field_atom, single
 from ..errors import DiscoverError
@@ -43,7 +44,7 @@ def contest(bank: NoisyBank, lhs: str, pools: Sequence[set[Monomial]]) -> Contes
 
 
 def penalty(terms: Sequence[Monomial]) -> float:
-    return _PER_PRICE * sum(map(price, terms))
+    return _PER_PRICE * sum(map(term_penalty, terms))
 
 
 def _contest(
@@ -91,7 +92,9 @@ def _typical_equation(bank: NoisyBank, lhs: str) -> tuple[tuple[Monomial, ...], 
     atoms = [field, *(field.differentiated(axis, 2) for axis in range(len(variables.space)))]
     terms, vectors = bank.usable(list(map(single, atoms)))
     signs = np.array([-1 if term == single(field) else 1 for term in terms])
-    signs *= 1 if time_order == 1 else -1  # or waves would cancel u_tt's noise
+    # With the wave equation's sign, the noise of u_tt - u_xx would vanish on travelling waves, and
+    # the covariance would be singular.
+    signs *= 1 if time_order == 1 else -1
     return tuple(terms), signs * np.linalg.norm(bank.target) / np.linalg.norm(vectors, axis=1)
 
 

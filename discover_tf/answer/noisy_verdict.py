@@ -22,7 +22,7 @@ _RESAMPLES, _RESAMPLED_CANDIDATES = 100, 30
 _MISFIT_DEVIATIONS, _MISJUDGED = 3, 1.3  # the second allows for an error in the noise's variance
 _NOISIER, _NOISIER_EXTRA_COST, _MOST_NOISIER = 2.0, 1.0, 3
 _HOPELESS_RATIO = 4  # a chi-square per row that no other whitening would mend
-_RIVAL_BADNESS, _SIMPLE_COST = 0.3, 2.5
+_RIVAL_MARGIN, _SIMPLE_COST = 0.3, 2.5
 
 # All in units of chi-square:
 _UNSEEN = 2.0  # a change that means nothing
@@ -55,7 +55,7 @@ class _NoisyJudge(Judge):
         finalists = [self._finalist(each) for each in leaders(near, _FINALISTS_PER_SIZE)]
         # Under faint noise a solver's own error is significant, so a term must also pay as it
         # would on clean data.
-        finalists.sort(key=lambda each: (len(each.terms) > size, each.badness))
+        finalists.sort(key=lambda each: (len(each.terms) > size, each.criterion))
         best = finalists[0]
         (fit,) = (each for each in near if each.terms == best.terms)
         is_sought = len(self._bank.required) < self._bank.most_terms
@@ -84,7 +84,7 @@ class _NoisyJudge(Judge):
         gain = both.plain_residual**2 - both.residual**2
         left = math.sqrt(max(excess / total - gain, 0) + _UNSEEN / total)
         corrected = fit.weights + both.weights - both.plain_weights
-        return Finalist(fit.terms, corrected, left, fit.weights, residual).if_it_pays()
+        return Finalist(fit.terms, corrected, left, fit.weights, residual).corrected_if_better()
 
     def _noisy_rivals(self, fit: NoisyFit, best: Finalist, near: list[NoisyFit]) -> list[Finalist]:
         own = self._near_trivial(fit.terms)
@@ -99,7 +99,7 @@ class _NoisyJudge(Judge):
 
         close = [each for each in near if is_close(each) and self._near_trivial(each.terms) <= own]
         rivals = map(self._finalist, close[: 2 * MOST_RIVALS])
-        kept = [each for each in rivals if each.badness < best.badness + _RIVAL_BADNESS]
+        kept = [each for each in rivals if each.criterion < best.criterion + _RIVAL_MARGIN]
         listed = {each.terms for each in kept}
         tolerated = (1 + _MARGIN / self._columns.rows) * self._fitter.fit(
             fit.terms

@@ -15,10 +15,12 @@ from .finalist import Finalist, Fitter
 _FINALISTS_PER_SIZE = 4
 FRONT_GAIN = 0.9  # a longer equation joins the front below this share of the last one's nmse
 # An equation explains the data if it leaves a tenth of the left side, or no more than noise.
-_EXPLAINED, _HOPELESS = 0.1, 0.7
+_EXPLAINED = 0.1
+_MAX_RESIDUAL = 0.7  # however strong the noise
 _KNEE = 10  # a law's last term gains this many times more than a further one
-_RIVAL_EXTRA_COST, MOST_RIVALS = 2.0, 5
-_WAVE_LAW_TERMS, _WAVE_LAW_COST = 3, 7.0
+MOST_RIVALS = 5
+_RIVAL_EXTRA_COST = 2.0  # a rival may be this much less simple, by `cost`
+_WAVE_LAW_TERMS, _WAVE_LAW_COST = 3, 7.0  # the most of a nonlinear law behind a travelling wave
 _FLAT = 0.01  # a coordinate that varies by less than this share of itself is nearly a constant
 
 
@@ -32,7 +34,7 @@ class Judge:
         # Allowing for truncation only removes terms, so two more than the best so far are enough.
         near = (each for each in proposals if len(each.terms) <= len(proposals[0].terms) + 2)
         finalists = [self._fitter.fit(each.terms) for each in leaders(near, _FINALISTS_PER_SIZE)]
-        finalists.sort(key=lambda each: each.badness)
+        finalists.sort(key=lambda each: each.criterion)
         best, verdict = finalists[0], self._verdict(finalists)
         rivals = self._rivals(best, proposals) if verdict == "settled" else []
         return self._answer(finalists, verdict, rivals, self._fitter.errors(best))
@@ -60,14 +62,15 @@ class Judge:
 
     def _verdict(self, finalists: Sequence[Finalist]) -> Verdict:
         best, size = finalists[0], len(finalists[0].terms)
-        if best.residual > min(max(_EXPLAINED, self._noise), _HOPELESS):
+        if best.residual > min(max(_EXPLAINED, self._noise), _MAX_RESIDUAL):
             return "approximate" if len(self._bank.required) == self._bank.most_terms else "none"
 
         def reached(most_terms: int) -> float:
             residuals = (each.residual for each in finalists if len(each.terms) <= most_terms)
             return max(min(residuals, default=1.0), EXACT)
 
-        # A law stands at a knee of the front. A series that imitates one gains steadily.
+        # A law's last term cuts the residual far more than a further one does. In a series that
+        # only approximates the law, each term cuts it by about the same factor.
         gain, next_gain = reached(size - 1) / reached(size), reached(size) / reached(size + 1)
         is_law = gain > _KNEE * next_gain or best.plain_residual <= self._noise
         return "settled" if is_law else "approximate"

@@ -76,14 +76,12 @@ class Controller:
         self._place = start(self.device)
         self.sampler, self.learner = computations(library, config, self.device)
         self.network = self.sampler.network
-        self._sample = compiled(self.sampler)
         # A learner clears buffers of its whole length, and few programs come near a long one's.
         self._usual_learner = replace(
             self.learner, max_length=min(config.max_length, _USUAL_LENGTH)
         )
-        self._latest = self._usual_learner, compiled(self._usual_learner)
         self._threads = Threads()
-        self._traced: dict[Any, Any] = {}
+        self._traced: dict[int, Any] = {}  # by id, since hashing a computation takes a while
         self.reset(self.network.initial_weights(config.initializer, rng))
 
     def reset(self, weights: NDArray[np.float32]) -> None:
@@ -159,17 +157,17 @@ class Controller:
         parameters, gradient, tokens, *rest = self.learner_arguments(
             programs, loss_weights, gradient
         )
-        if learner is not self._latest[0]:  # finding a program by its value takes a while
-            self._latest = learner, compiled(learner)
-        return self._latest[1], parameters, gradient, tokens[: learner.max_length], *rest
+        return learner, parameters, gradient, tokens[: learner.max_length], *rest
 
     def _draw_job(self, seed: int) -> tuple[Any, ...]:
-        return self._sample, self.weights, np.array(seed, np.int64)
+        return self.sampler, self.weights, np.array(seed, np.int64)
 
-    def _run(self, program: Any, *arguments: Any) -> Any:
+    def _run(self, computation: Sampler | Learner, *arguments: Any) -> Any:
         """Calling a `tf.function` would match its signature anew, which takes 0.2 ms."""
         with tf.device(self._place), exact_on_a_gpu() if self.device == "cuda" else nullcontext():
-            if program not in self._traced:
-                self._traced[program] = program.get_concrete_function(*arguments)
+            if id(computation) not in self._traced:
+                self._traced[id(computation)] = compiled(computation).get_concrete_function(
+                    *arguments
+                )
             tensors = map(tf.convert_to_tensor, arguments)
-            return self._traced[program].inference_fn.call_flat(*tensors)
+            return self._traced[id(computation)].inference_fn.call_flat(*tensors)

@@ -87,7 +87,7 @@ def families(variables: Variables) -> list[Callable[[Monomial], bool]]:
 
 @lru_cache(maxsize=2**16)
 def cost(monomial: Monomial) -> float:
-    """How much a term asks a reader to believe: u is 1, u_xx 2, u^3 2.2, u u_x 2.5, u_x/x 3.5."""
+    """A term's complexity: u is 1, u_xx 2, u^3 2.2, u u_x 2.5, u_x/x 3.5."""
     total = 0.0 if monomial else 1.2
     for atom, power in monomial:
         if atom.kind == FIELD:

@@ -16,8 +16,7 @@ from .collector import collection_paused
 from .native_log import shown_only_on_failure
 from .xla_cache import XLACache
 
-DEVICE = "/CPU:0"
-_TF_NAMES = {"cpu": DEVICE, "cuda": "/GPU:0"}
+_TF_NAMES = {"cpu": "/CPU:0", "cuda": "/GPU:0"}
 _EAGER_KERAS = "keras.src.optimizers"
 _ON_THE_GPU = threading.RLock()
 
@@ -121,15 +120,3 @@ def read_rows(buffer: tf.Tensor, start: tf.Tensor, count: int) -> tf.Tensor:
     shape = [count, *buffer.shape[1:]]
     rows = gen_xla_ops.xla_dynamic_slice(buffer, tf.stack(corner), tf.constant(shape, start.dtype))
     return tf.ensure_shape(rows, shape)
-
-
-__all__ = [
-    "DEVICE",
-    "exact_on_a_gpu",
-    "gpu_obstacle",
-    "read_rows",
-    "start",
-    "tf",
-    "write_rows",
-    "xla_cache",
-]

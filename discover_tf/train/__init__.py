@@ -23,7 +23,7 @@ from .stopwatch import Stopwatch
 
 logger = logging.getLogger(__name__)
 
-_PERSISTENCE = 3  # patience is this much longer while no equation fits well
+_PATIENCE_FACTOR = 3  # patience is this much longer while no equation fits well
 UNFINISHED_REASONS = ("interrupted", "max_seconds")  # the same fit would carry on
 
 Observer = Callable[["Search"], None]
@@ -295,7 +295,7 @@ class Search:
     def _has_stalled(self, patience: int) -> bool:
         history, aggregator = self.history, self.aggregator
         if aggregator:
-            patience *= 1 if aggregator.explains_data else _PERSISTENCE
+            patience *= 1 if aggregator.explains_data else _PATIENCE_FACTOR
             return len(history) - aggregator.last_progress >= patience
         earlier = history[-1 - patience].best_reward if len(history) > patience else -math.inf
         return history[-1].best_reward <= earlier + REWARD_TIE

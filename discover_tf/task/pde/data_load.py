@@ -1,6 +1,7 @@
 """Named data sets: the published ones, and small ones from our own solvers."""
 
 from collections.abc import Mapping
+from functools import partial
 from importlib import resources
 from typing import Any
 
@@ -57,49 +58,21 @@ def _arrays(entry: Mapping[str, Any]) -> dict[str, Any]:
     return arrays | {name: np.linspace(*span) for name, span in entry.get("linspace", {}).items()}
 
 
-def load_chafee_infante() -> PDEDataset:
-    return load_dataset("chafee-infante")
-
-
-def load_burgers() -> PDEDataset:
-    return load_dataset("burgers")
-
-
-def load_kdv() -> PDEDataset:
-    return load_dataset("kdv")
-
-
-def load_pde_divide() -> PDEDataset:
-    return load_dataset("pde-divide")
-
-
-def load_pde_compound() -> PDEDataset:
-    return load_dataset("pde-compound")
-
-
-def load_allen_cahn() -> PDEDataset:
-    return load_dataset("allen-cahn")
-
-
-def load_convection_diffusion() -> PDEDataset:
-    return load_dataset("convection-diffusion")
-
-
-def load_burgers_2d() -> PDEDataset:
-    return load_dataset("burgers-2d")
-
-
-def load_wave() -> PDEDataset:
-    return load_dataset("wave")
-
-
-def load_klein_gordon() -> PDEDataset:
-    return load_dataset("klein-gordon")
-
-
 def load_tlc_cc(target: str = "start") -> TabularDataset:
     """Column chromatography: the "start" or the "end" retention volume."""
     names = {"start": "tlc-cc", "end": "tlc-cc-end"}
     if target not in names:
         raise unknown("target", target, names)
     return load_dataset(names[target])
+
+
+load_chafee_infante = partial(load_dataset, "chafee-infante")
+load_burgers = partial(load_dataset, "burgers")
+load_kdv = partial(load_dataset, "kdv")
+load_pde_divide = partial(load_dataset, "pde-divide")
+load_pde_compound = partial(load_dataset, "pde-compound")
+load_allen_cahn = partial(load_dataset, "allen-cahn")
+load_convection_diffusion = partial(load_dataset, "convection-diffusion")
+load_burgers_2d = partial(load_dataset, "burgers-2d")
+load_wave = partial(load_dataset, "wave")
+load_klein_gordon = partial(load_dataset, "klein-gordon")

@@ -52,8 +52,9 @@ def noise_share(values: Floats, coordinates: list[Floats]) -> float:
     spread = field_spread(values) if typical else 0.0
     if typical <= FAINTEST * spread or not spread:
         return typical / spread if spread else 0.0
-    # Noise that neighbours share is white only in the means of blocks. There its estimate stops
-    # rising with the block's size, well before the signal's would.
+    # Differences underestimate noise that is correlated between neighbours. The means of blocks
+    # longer than the correlation are independent, so the estimate is repeated on blocks of
+    # doubling size until it levels off (batch means).
     sizes, block = [typical], 1
     while len(sizes) <= _HALVINGS and max(values.shape) > 2 * _DIFFERENCE_ORDER + 1:
         for axis in np.flatnonzero(np.array(values.shape) >= 2 * _FEWEST_BLOCKS).tolist():
