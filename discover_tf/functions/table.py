@@ -80,5 +80,12 @@ TABLE = (
     Operator("tanh", "tanh(a)", slopes=("1 - f * f",)),
     Operator("sigmoid", "1 / (1 + exp(-a))", slopes=("f * (1 - f)",), underflows=True,
              protected="where(a > -100, 1 / (1 + exp(-a)), 1)"),
+    Operator("pow", "a**b", slopes=("b * a**(b - 1)", "f * log(a)"), underflows=True,
+             undefined="takes a fractional power of a negative value, or overflows,"),
+    Operator("asin", "asin(a)", slopes=("1 / sqrt(1 - a * a)",),
+             undefined="takes the arcsine of a value beyond 1"),
+    Operator("atan", "atan(a)", slopes=("1 / (1 + a * a)",)),
+    Operator("sinh", "sinh(a)", slopes=("cosh(a)",)),
+    Operator("cosh", "cosh(a)", slopes=("sinh(a)",)),
 )
 # fmt: on
