@@ -3,8 +3,12 @@ from .config import DiscoverConfig as DiscoverConfig
 from .config import LibraryConfig as LibraryConfig
 from .config import PINNConfig as PINNConfig
 from .config import Relation as Relation
+from .config.weights import ControllerWeights as ControllerWeights
+from .controller.cells import Cell as Cell
+from .controller.optimizers import Optimizer as Optimizer
 from .equation import Equation as Equation
 from .errors import DiscoverError as DiscoverError
+from .functions import Operator as Operator
 from .model import Model as Model
 from .model.scoring import score as score
 from .original import DeepSymbolicOptimizer_PDE as DeepSymbolicOptimizer_PDE
@@ -13,6 +17,7 @@ from .readers import inspect as inspect
 from .readers import load as load
 from .result import Result as Result
 from .simulate import Simulation as Simulation
+from .subroutines import TreeState as TreeState
 from .sweep import SweepResult as SweepResult
 from .sweep import check_sweep as check_sweep
 from .sweep import merge_sweep as merge_sweep
@@ -34,5 +39,9 @@ from .task.pde.dataset import PDEDataset as PDEDataset
 from .task.pde.noise import add_noise as add_noise
 from .task.pde.scattered import ScatteredDataset as ScatteredDataset
 from .task.regression.dataset import TabularDataset as TabularDataset
+from .task.task import FitStatistics as FitStatistics
+from .task.task import discover_reward as discover_reward
+from .train.iteration import Iteration as Iteration
+from .train_stats.tensorboard import TensorBoard as TensorBoard
 
 __version__: str

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from .runtime.tf_runtime import tf
 
 
-def weight_shapes(units: int, layers: int) -> dict[str, tuple[int, ...]]:
+def weight_shapes(units: int, state_size: int) -> dict[str, tuple[int, ...]]:
     return {
         "attn_key_kernel": (units, units),
         "attn_v": (units,),
-        "attn_query_kernel": (2 * layers * units, units),
+        "attn_query_kernel": (state_size, units),
         "attn_query_bias": (units,),
         "attn_out_kernel": (2 * units, units),
         "attn_out_bias": (units,),
@@ -24,7 +24,7 @@ def dense(weights: Mapping[str, tf.Tensor], name: str, inputs: tf.Tensor) -> tf.
 
 def attend(
     weights: Mapping[str, tf.Tensor],
-    lstm_state: tf.Tensor,
+    state: tf.Tensor,
     hidden: tf.Tensor,
     outputs: tf.Tensor,
     keys: tf.Tensor,
@@ -34,7 +34,7 @@ def attend(
     `outputs` and `keys` are (window, units, lanes). As in the original, the slots that no output
     has reached yet hold zeros and are attended to like the rest.
     """
-    query = dense(weights, "attn_query", lstm_state)
+    query = dense(weights, "attn_query", state)
     scores = tf.reduce_sum(tf.expand_dims(weights["attn_v"], 1) * tf.tanh(keys + query), axis=1)
     shares = tf.exp(scores - tf.stop_gradient(tf.reduce_max(scores, axis=0)))
     # Written out, this sum fuses; as a reduction XLA's CPU back end transposes the window first.

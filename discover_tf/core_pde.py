@@ -26,6 +26,7 @@ from .result.provenance import data_hash, versions
 from .result.records import Answer, Entry
 from .result.thinning import grid_preview, table_preview
 from .runtime.collector import full_collections_rare
+from .task.added_noise import with_added_noise
 from .task.data import Data, first_of, runs_of
 from .task.pde.scattered import ScatteredDataset
 from .task.precompile import precompiling
@@ -49,6 +50,7 @@ class Surroundings:
 
 def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result:
     """One search per left side."""
+    config.require_extensions()
     results: list[Result] = []
     problems = make_problems(data, config, reuse=around.reuse)
     kind = "table" if isinstance(data, TabularDataset) else "grid"
@@ -75,6 +77,7 @@ def make_problems(
     reuse: Reuse | None = None,
 ) -> Iterator[Problem]:
     """A problem per left side, over `tokens` or else the config's library."""
+    data = with_added_noise(data, config.added_noise, config.seed)
     if _needs_network(data, config):
         if tokens is not None:
             raise DiscoverError(
@@ -120,9 +123,10 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
         else:
             found = answer(problem, search)
         fame = entries(problem.task, search.hall_of_fame.items[: config.hall_of_fame])
+        weights = search.controller.trained()
         devices |= {"controller": search.controller.device}
         result = _result(problem, found, stop_reason, digest, devices, fame, search.history)
-    result = replace(result, seconds=dict(search.stopwatch.seconds))
+    result = replace(result, seconds=dict(search.stopwatch.seconds), controller=weights)
     for recorder in search.recorders.values():
         recorder.finish(search, result)
     return result
@@ -133,7 +137,13 @@ def _search(problem: Problem, around: Surroundings) -> Search:
         return CycledSearch(problem, around.recorders, answer)
     space = problem.bank_space
     aggregator = Aggregator(space, problem.task.library) if space else None
-    return Search(problem.search_task, problem.config, aggregator, around.recorders(problem))
+    return Search(
+        problem.search_task,
+        problem.config,
+        aggregator,
+        around.recorders(problem),
+        (problem.name, problem.lhs),
+    )
 
 
 def _result(
@@ -146,7 +156,9 @@ def _result(
     history: Sequence[Record] = (),
 ) -> Result:
     runs = [] if isinstance(problem.data, TabularDataset) else runs_of(problem.data)
-    remarks = dict.fromkeys(remark for run in runs for remark in run.remarks)
+    remarks = list(dict.fromkeys(remark for run in runs for remark in run.remarks))
+    if level := problem.config.added_noise:
+        remarks.append(f"Noise of {100 * level:g}% was added to the data.")
     return Result(
         **vars(replace(found, notes=(*found.notes, *remarks))),
         hall_of_fame=hall_of_fame,

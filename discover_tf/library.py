@@ -1,10 +1,10 @@
 """The vocabulary of a search: which tokens a data set offers, and their integer codes."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,9 @@ from .functions import (
     MAX_DERIVATIVE_ORDER,
     OPERATORS,
     Op,
+    Operator,
     Token,
+    custom_token,
     derivative_name,
 )
 
@@ -33,6 +35,15 @@ class Variables:
 
     fields: tuple[str, ...]
     axes: tuple[str, ...] = ()
+    operators: tuple[Operator, ...] = ()  # of the user's
+
+    def stored(self) -> dict[str, Any]:
+        """An operator is kept as its form, which is all that an equation needs."""
+        forms = {row.name: row.form for row in self.operators}
+        return {"fields": self.fields, "axes": self.axes} | ({"operators": forms} if forms else {})
+
+    def with_forms(self, forms: Mapping[str, str]) -> "Variables":
+        return replace(self, operators=tuple(Operator(*each) for each in forms.items()))
 
     @property
     def space(self) -> tuple[str, ...]:
@@ -42,6 +53,7 @@ class Variables:
     def known_tokens(self) -> dict[str, Token]:
         """Every token that means something on these variables, numbers aside."""
         tokens = [token for token in OPERATORS.values() if self.axes or not token.order]
+        tokens += map(custom_token, self.operators)
         tokens += [
             Token(derivative_name(order, axis), Op.DERIVATIVE, 1, index, order)
             for index, axis in enumerate(self.axes)
@@ -72,9 +84,12 @@ class Variables:
 
 
 def refuse_reserved(names: Iterable[str]) -> None:
-    """A variable named like an operator or a number would make programs ambiguous."""
+    """A variable named like an operator or a number would make programs ambiguous.
+
+    One may hide a later row of the table, such as `pow`, which nothing uses unless it is asked for.
+    """
     for name in names:
-        if name in OPERATORS or _NUMBER.fullmatch(name):
+        if (name in OPERATORS and OPERATORS[name].op <= Op.CONST) or _NUMBER.fullmatch(name):
             raise DiscoverError(f"{name!r} reads as an operator or a number; rename that variable")
 
 

@@ -3,12 +3,17 @@
 Every tensor has one entry per lane on its last axis, and a lane holds one partial tree.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from .errors import DiscoverError
 from .library import Library
 from .runtime.tf_runtime import tf, write_rows
+
+_MOST_OPERATORS = 62  # `ancestors` has a bit for each, and one for a leaf
 
 
 class Slot(NamedTuple):
@@ -37,10 +42,58 @@ def _bit(library: Library, token: tf.Tensor) -> tf.Tensor:
     return tf.gather(1 << library.parent_codes, token)
 
 
-def entered_from_the_left(library: Library, slot: Slot) -> tf.Tensor:
+def _entered_from_the_left(library: Library, slot: Slot) -> tf.Tensor:
     """The bits of the ancestors within whose first child the slot lies."""
     is_first = tf.cast(tf.equal(slot.sibling, len(library)), tf.int64)
     return tf.bitwise.bitwise_or(slot.left_ancestors, _bit(library, slot.parent) * is_first)
+
+
+class TreeState:
+    """What a prior sees. Facts about a token are (tokens, 1), and about a tree (lanes,).
+
+    So an expression of both kinds has an entry for each token in each partial tree. Numbers are
+    float32. A name that is known but not in the library matches nothing.
+    """
+
+    def __init__(self, library: Library, tree: Tree) -> None:
+        self.library, self._tree, self.shape = library, tree, tree.counts.shape
+        self.arity = library.arities[:, None].astype(np.float32)
+        self.length, self.dangling, self.diff_order = (
+            tf.cast(each, tf.float32) for each in (tree.length, tree.dangling, tree.slot.diff_order)
+        )
+        self.is_first_child = tf.equal(tree.slot.sibling, len(library))
+        self.in_right_branch = tree.slot.right_branch > 0  # of the root
+
+    def token_is(self, *names: str) -> NDArray[np.bool_]:
+        return self.library.named(names)[:, None]
+
+    def parent_is(self, *names: str) -> tf.Tensor:
+        return self._is_among(self._tree.slot.parent, names)
+
+    def sibling_is(self, *names: str) -> tf.Tensor:
+        return self._is_among(self._tree.slot.sibling, names)
+
+    def previous_is(self, *names: str) -> tf.Tensor:
+        return self._is_among(self._tree.previous, names)
+
+    def below(self, *names: str, first_child: bool = False) -> tf.Tensor:
+        """Whether one of these is an ancestor; with `first_child`, entered by its first child."""
+        library, slot = self.library, self._tree.slot
+        ancestors = _entered_from_the_left(library, slot) if first_child else slot.ancestors
+        codes = library.parent_codes[:-1][library.named(names) & (library.arities > 0)]
+        return tf.bitwise.bitwise_and(ancestors, int((1 << codes).sum())) > 0
+
+    def count(self, *names: str) -> tf.Tensor:
+        """How often the tree holds them so far."""
+        return tf.reduce_sum(self._tree.counts * self.token_is(*names).astype(np.float32), axis=0)
+
+    @staticmethod
+    def bias(mask: ArrayLike, amount: ArrayLike) -> tf.Tensor:
+        """`amount` where `mask` holds, and 0 elsewhere."""
+        return tf.where(mask, tf.cast(amount, tf.float32), 0.0)
+
+    def _is_among(self, codes: tf.Tensor, names: Sequence[str]) -> tf.Tensor:
+        return tf.gather(np.append(self.library.named(names), False), codes)
 
 
 class TreeTracker:
@@ -51,6 +104,8 @@ class TreeTracker:
     """
 
     def __init__(self, library: Library, max_length: int, lanes: int) -> None:
+        if library.n_operators > _MOST_OPERATORS:
+            raise DiscoverError(f"a library may have at most {_MOST_OPERATORS} operators")
         self._library = library
         self._max_length = max_length
         self._lanes = lanes
@@ -86,7 +141,7 @@ class TreeTracker:
             parent=token,
             sibling=none,
             ancestors=tf.bitwise.bitwise_or(slot.ancestors, _bit(library, token)),
-            left_ancestors=entered_from_the_left(library, slot),
+            left_ancestors=_entered_from_the_left(library, slot),
             diff_order=slot.diff_order + tf.gather(orders, token),
             right_branch=slot.right_branch,
             waiting=waiting,

@@ -4,12 +4,11 @@ import argparse
 from pathlib import Path
 
 import pandas as pd
-from scipy import stats
 
 import discover_tf as kd
 from discover_tf.config.presets import PAPER_CASES
 from discover_tf.sweep import run_sweep
-from discover_tf.sweep.summary import summarise, with_interval
+from discover_tf.sweep.summary import comparison, paired_tests, summarise, with_interval
 
 BASELINE = "paper"
 PRIORS = [
@@ -43,10 +42,7 @@ def compared(runs: pd.DataFrame, baseline: pd.DataFrame) -> str:
     outcome = ["reward", "discovery_iteration"]
     if runs[outcome].reset_index(drop=True).equals(baseline[outcome].reset_index(drop=True)):
         return "same results"
-    changes = runs.recovered.to_numpy(int) - baseline.recovered.to_numpy(int)
-    gained, lost = int((changes > 0).sum()), int((changes < 0).sum())
-    p = stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1
-    return f"+{gained} -{lost}, p = {p:.2g}"
+    return comparison(paired_tests(runs, baseline))
 
 
 def show(table: pd.DataFrame) -> None:

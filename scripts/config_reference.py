@@ -19,7 +19,8 @@ model = kd.Model(batch_size=1000)  # with no config, keywords change the `auto` 
 ```
 
 On the command line: `--preset NAME` and `--set FIELD=VALUE`. `result.config` has the values that
-were used. [method.md](method.md) explains the scoring fields.
+were used. [method.md](method.md) explains the scoring fields. A `Function`, `CustomOperator` or
+`Extension` is an object of yours or its import path; see [Extending](extending.md).
 """
 
 
@@ -38,6 +39,7 @@ def fields_table(settings: type) -> str:
     for field in dataclasses.fields(settings):
         kind = field.type.__name__ if type(field.type) is type else str(field.type)
         kind = re.sub(r"Optional\[(.*)\]", r"\1 | None", re.sub(r"(\w+\.)+(?=\w)", "", kind))
+        kind = re.sub(r"^Union\[(.*), (\w+)\]$", r"\1 | \2", kind)
         default = getattr(defaults, field.name)
         shown = (
             f"{type(default).__name__}()" if dataclasses.is_dataclass(default) else repr(default)

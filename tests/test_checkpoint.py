@@ -14,8 +14,9 @@ import pytest
 from conftest import heat
 
 import discover_tf as kd
-from discover_tf.checkpoint import Checkpoints, file
+from discover_tf.checkpoint import Checkpoints
 from discover_tf.run import main
+from discover_tf.runtime import archive
 from discover_tf.train import Search
 
 DATA = kd.load_dataset("demo-burgers")
@@ -129,7 +130,7 @@ def test_a_damaged_newest_checkpoint_is_passed_over(damage, tmp_path, caplog):
 def test_no_whole_checkpoint_is_an_error_and_so_is_a_newer_format(tmp_path):
     fit(1, tmp_path)
     (path,) = tmp_path.glob("*.npz")
-    file.write(path, {"version": 99})
+    archive.write(path, "checkpoint", 99, {})
     with pytest.raises(kd.DiscoverError, match="upgrade"):
         fit(2, tmp_path)
     np.savez(path, state=np.array([print], object))
@@ -217,7 +218,9 @@ def test_a_run_records_its_data_and_versions():
 
 def test_checkpoints_of_released_versions_resume(tmp_path):
     shutil.copytree(Path(__file__).parent / "stored/checkpoint_v1", tmp_path / "run")
-    (saved,) = (file.read(path)["search"] for path in (tmp_path / "run").glob("*.npz"))
+    (saved,) = (
+        archive.read(path, "checkpoint", 1)["search"] for path in (tmp_path / "run").glob("*.npz")
+    )
     history = fit(4, tmp_path / "run").history
     assert list(history.batch_mean_reward[:2]) == saved["history"]["batch_mean_reward"]
     assert len(history) == 4

@@ -84,4 +84,4 @@ def test_the_priors_that_no_shipped_config_uses():
         else:
             config = PAPER.replace(**{f"use_{OUR_NAMES[theirs]}_prior": True})
             prior = make_priors(library, config)[OUR_NAMES[theirs]]
-        assert_adjusts(prior(library, tree), [row["extra"][theirs] for row in rows])
+        assert_adjusts(JointPrior(library, (prior,))(tree), [row["extra"][theirs] for row in rows])

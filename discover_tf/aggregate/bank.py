@@ -89,7 +89,7 @@ class Bank:
     def optional(self, candidates: Iterable[Monomial]) -> list[Monomial]:
         """Those that may join the required terms, the simplest first."""
         others = set(candidates) - self._forbidden - set(self.required)
-        return in_order(filter(self._constraints.allow_term, others))
+        return in_order(self._constraints.allowed(others))
 
     def allows_sum(self, terms: Iterable[Monomial]) -> bool:
         """For terms that are each allowed."""

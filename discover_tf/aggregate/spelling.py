@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable
 from functools import lru_cache, partial
-from itertools import chain, permutations
+from itertools import chain, compress, permutations
 
 from ..config import DiscoverConfig, Relation
 from ..equation.monomial import Monomial, sum_of, to_program
 from ..functions import ADDITIVE, OPERATORS, Op, Token
 from ..library import Library, Variables
 from ..program import Program
+from ..task.cache import BoundedCache
 from ..task.settings import library_names
 
 _REMEMBERED_TERMS = 2000
+_REMEMBERED_BYTES = 2**22
 
 
 def spelt(program: Program, library: Library) -> Program:
@@ -32,11 +34,12 @@ def spelt(program: Program, library: Library) -> Program:
 
 
 class Constraints:
-    """`relational_priors`, and `repeat_tokens` within a term, for terms that no controller drew."""
+    """The user's bans, and `repeat_tokens` within a term, for terms that no controller drew."""
 
     def __init__(self, config: DiscoverConfig, variables: Variables) -> None:
         self._library = Library.of(variables, library_names(config))
-        self._relations = config.relational_priors
+        self._config, self._relations = config, config.relational_priors
+        self._pass_custom_priors = BoundedCache[bool](_REMEMBERED_BYTES, value_bytes=200)
         sums = {name for name, token in OPERATORS.items() if token.op in ADDITIVE}
         # `max_terms` bounds the sum itself.
         self._repeated = set(config.repeat_tokens) - sums if config.use_repeat_prior else set()
@@ -46,6 +49,27 @@ class Constraints:
             for each in self._relations
         )
         self._write = lru_cache(_REMEMBERED_TERMS)(partial(_written, self._library))
+
+    def allowed(self, terms: Iterable[Monomial]) -> list[Monomial]:
+        terms = list(filter(self.allow_term, terms))
+        if not self._config.custom_priors:
+            return terms
+        return list(compress(terms, self._pass_custom_priors.get_all(terms, self._replayed)))
+
+    def _replayed(self, terms: list[Monomial]) -> list[bool]:
+        from ..prior.replay import are_allowed  # it loads TensorFlow
+
+        library = self._library
+        # A number that the library lacks, as in 1/u, stands as its first field.
+        field = next(token for token in library.tokens if token.op == Op.FIELD)
+        spellings = [
+            [field.name if t.op == Op.NUMBER else t.name for t in self._write(term).tokens]
+            for term in terms
+        ]
+        writable = [set(names) <= set(library.names) for names in spellings]
+        codes = list(map(library.encode, compress(spellings, writable)))
+        verdicts = iter(are_allowed(library, self._config, codes))
+        return [not is_writable or next(verdicts) for is_writable in writable]
 
     def allow_term(self, term: Monomial) -> bool:
         if not (self._relations or self._repeated):

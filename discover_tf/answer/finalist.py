@@ -73,9 +73,10 @@ class Fitter:
         target = space.target()
         errors = target - finalist.weights @ space.vectors(programs)
         nmse = (np.linalg.norm(errors) / np.linalg.norm(target)) ** 2 * spread_ratio(target)
-        score = reward(nmse, np.array(len(programs)), space.config.reward_alpha)
+        program = sum_of(programs)
+        (score,) = reward(space.config, [nmse], [len(programs)], [len(program.tokens)], len(target))
         equation = self._bank.equation(self._lhs, finalist.terms, finalist.weights)
-        return Entry(equation, sum_of(programs), float(score), float(nmse), len(programs))
+        return Entry(equation, program, float(score), float(nmse), len(programs))
 
     def errors(self, finalist: Finalist) -> Floats:
         """Each coefficient's uncertainty: the root sum of squares of three parts.

@@ -13,6 +13,7 @@ _NEUTRAL = {
     "early_stopping_nmse",
     "memory_budget_mb",
     "device",
+    "callbacks",
 }
 RESCORING = {"reward_alpha", "magnitude_filter", "selection"}
 _RESUME_SAFE = RESCORING | {"batch_size", "learning_rate", "entropy_weight", "epsilon"}
@@ -22,6 +23,12 @@ def steering_changes(saved: DiscoverConfig, config: DiscoverConfig, where: objec
     """The changed fields that alter later iterations. A change to an init-only one is refused."""
     names = [field.name for field in dataclasses.fields(config) if field.name not in _NEUTRAL]
     changed = [name for name in names if getattr(saved, name) != getattr(config, name)]
+    for name, part in saved.extensions:
+        if name in changed and (name, part) not in config.extensions:
+            raise DiscoverError(
+                f"the run in {where} has {part.path} as {name}; give that again, unedited, or use "
+                "another folder"
+            )
     fixed = [
         f"{name} (from {getattr(saved, name)!r} to {getattr(config, name)!r})"
         for name in changed

@@ -1,6 +1,5 @@
 """A run's folder: its lock, its latest checkpoints and its result."""
 
-import dataclasses
 import logging
 import time
 from pathlib import Path
@@ -12,14 +11,15 @@ from ..config import DiscoverConfig
 from ..errors import DiscoverError
 from ..result import Result
 from ..result.provenance import versions
+from ..runtime import archive
 from ..runtime.atomic import UNFINISHED, free_name
 from ..runtime.locks import Lock
 from ..train import UNFINISHED_REASONS, Search
-from . import file
 from .changes import RESCORING, steering_changes
 
 logger = logging.getLogger(__name__)
 
+FORMAT = "checkpoint", 1
 _KEPT = 3
 # Saves are a tenth of the run's age apart, within these seconds, and take under 5% of its time.
 _SHORTEST_GAP, _LONGEST_GAP, _GAP_PER_WRITE = 0.25, 60.0, 20
@@ -64,7 +64,9 @@ class Checkpoints:
             try:
                 _restore(search, path, state, data_hash)
             except (LookupError, TypeError, AttributeError) as error:
-                raise file.DamagedError(f"the checkpoint {path} is damaged ({error!r})") from None
+                raise archive.DamagedError(
+                    f"the checkpoint {path} is damaged ({error!r})"
+                ) from None
             saved_at = search.position if own else 0
         return Saver(search, self.folder, number, data_hash, self.every, saved_at)
 
@@ -114,12 +116,14 @@ class Saver:
         try:
             with search.stopwatch("checkpoints"):
                 state = {
-                    "config": dataclasses.asdict(search.config),
+                    "config": search.config.stored(),
                     "data_sha256": self._data_hash,
                     "versions": versions(),
                     "search": search.state(),
                 }
-                file.write(self._folder / f"checkpoint-{self._number}-{done:09}.npz", state)
+                archive.write(
+                    self._folder / f"checkpoint-{self._number}-{done:09}.npz", *FORMAT, state
+                )
             self._saved_at = done
             for old in _files(self._folder, self._number)[_KEPT:]:
                 old.unlink()
@@ -136,12 +140,12 @@ def _files(folder: Path | None, number: int | str) -> list[Path]:
     return sorted(folder.glob(pattern), reverse=True) if folder else []
 
 
-def _newest_whole(paths: list[Path], set_aside: bool) -> tuple[Path, file.State]:
+def _newest_whole(paths: list[Path], set_aside: bool) -> tuple[Path, archive.State]:
     faults = []
     for at, path in enumerate(paths):
         try:
-            state = file.read(path)
-        except file.DamagedError as error:
+            state = archive.read(path, *FORMAT)
+        except archive.DamagedError as error:
             faults.append(error)
             continue
         for damaged, fault in zip(paths[:at], faults, strict=True):
@@ -152,7 +156,7 @@ def _newest_whole(paths: list[Path], set_aside: bool) -> tuple[Path, file.State]
     raise DiscoverError(f"{faults[0]}, and no earlier one is whole; use another folder")
 
 
-def _restore(search: Search, path: Path, state: file.State, data_hash: str) -> None:
+def _restore(search: Search, path: Path, state: archive.State, data_hash: str) -> None:
     folder = path.parent
     if state["data_sha256"] != data_hash:
         raise DiscoverError(f"{folder} holds a run on different data; use another folder")

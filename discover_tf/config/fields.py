@@ -1,5 +1,6 @@
 """Every setting of a search. docs/config.md is generated from this file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -7,6 +8,7 @@ from ..errors import DiscoverError
 from ..functions import PROTECTED
 from ..program import MAX_PROGRAM_LENGTH
 from . import presets
+from .extension import CustomOperator, Extension, Function, Weights
 from .pinn import PINNConfig
 from .schema import Settings, setting
 
@@ -81,6 +83,12 @@ class DiscoverConfig(Settings):
     max_seconds: float | None = setting(
         None, "Stop after the iteration that passes this time, compilation aside.", above=0
     )
+    callbacks: tuple[Function, ...] = setting(
+        (), "Functions of each `Iteration`. One that returns True stops the search."
+    )
+    save_rewards: bool = setting(
+        False, "Log every draw's reward too. It needs `log_dir`, or a sweep."
+    )
     hall_of_fame: int = setting(100, "How many of the best equations the result keeps.", least=1)
     stability_selection: int = setting(
         0, "Let this many of the best equations compete under resampling; 0 is off.", least=0
@@ -99,12 +107,14 @@ class DiscoverConfig(Settings):
 
     # Programs
     library: LibraryConfig = setting(LibraryConfig(), "The tokens that may be drawn.")
+    custom_operators: tuple[CustomOperator, ...] = setting((), "Each `Operator` joins the library.")
     min_length: int = setting(2, "Fewest tokens. The root is never a leaf.", least=1)
     max_length: int = setting(15, "Most tokens.", least=2, most=MAX_PROGRAM_LENGTH)
 
     # Controller
-    num_units: int = setting(16, "Width of each LSTM layer.", least=1, most=4096)
-    num_layers: int = setting(1, "Number of stacked LSTM layers.", least=1, most=64)
+    cell: Literal["lstm", "gru"] | Extension = setting("lstm", "The recurrent cell, or a `Cell`.")
+    num_units: int = setting(16, "Width of each recurrent layer.", least=1, most=4096)
+    num_layers: int = setting(1, "Number of stacked layers.", least=1, most=64)
     observe_parent: bool = setting(True, "Feed the controller the next token's parent.")
     observe_sibling: bool = setting(True, "Feed it the next token's left sibling.")
     observe_action: bool = setting(False, "Feed it the previous token.")
@@ -116,11 +126,17 @@ class DiscoverConfig(Settings):
         10, "How many outputs it attends over.", least=1, most=MAX_PROGRAM_LENGTH
     )
     initializer: Literal["xavier", "zeros"] = setting(
-        "xavier", "`xavier`: Glorot matrices, biases within 0.1. `zeros`: LSTM and biases are 0."
+        "xavier", "`xavier`: Glorot matrices, biases within 0.1. `zeros`: cells and biases are 0."
+    )
+    warm_start: Weights | None = setting(
+        None, "Start from these weights: a model's `controller_`, or the file that it saved."
     )
 
     # Training
-    learning_rate: float = setting(0.001, "Adam's step size; 0 leaves it untrained.", least=0)
+    optimizer: Literal["adam", "rmsprop", "sgd"] | Extension = setting(
+        "adam", "As in the original, or an `Optimizer`."
+    )
+    learning_rate: float = setting(0.001, "The step size; 0 leaves it untrained.", least=0)
     epsilon: float = setting(
         0.05, "The share of a batch, by reward, that trains the controller.", above=0, most=1
     )
@@ -172,6 +188,9 @@ class DiscoverConfig(Settings):
     use_no_inputs_prior: bool = setting(False, "A program cannot end before it holds a field.")
     use_uniform_arity_prior: bool = setting(False, "Make each arity equally likely at the start.")
     relational_priors: tuple[Relation, ...] = setting((), "Further bans of your own.")
+    custom_priors: tuple[Function, ...] = setting(
+        (), "Functions from a `TreeState` to a mask or a bias."
+    )
     soft_length_loc: float | None = setting(
         None, "Operators grow unlikely past this position; sums are favoured early.", least=0
     )
@@ -218,6 +237,15 @@ class DiscoverConfig(Settings):
         "The charge per term, or per token on a table, in (1 - alpha size) / (1 + sqrt(nmse)).",
         least=0,
         most=1,
+    )
+    reward_function: Function | None = setting(
+        None, "A function from `FitStatistics` to rewards, in place of that formula."
+    )
+    added_noise: float = setting(
+        0.0,
+        "For experiments: Gaussian noise added to the data first, drawn from `seed`, as a share "
+        "of the deviation of each field or of a table's target.",
+        least=0,
     )
     default_terms: tuple[str, ...] = setting(
         (),
@@ -283,6 +311,22 @@ class DiscoverConfig(Settings):
             )
         if self.token_bias_weight and not self.token_bias_tokens:
             raise DiscoverError("token_bias_weight needs token_bias_tokens")
+
+    @property
+    def extensions(self) -> Iterator[tuple[str, Extension]]:
+        """Each part of the user's, and its field."""
+        for name, value in vars(self).items():
+            for each in value if isinstance(value, tuple) else [value]:
+                if isinstance(each, Extension):
+                    yield name, each
+
+    def require_extensions(self) -> None:
+        for name, part in self.extensions:
+            if part.value is None:
+                raise DiscoverError(
+                    f"this config was stored with {part.path} as {name}, which is never loaded "
+                    f"unasked; give it again, with config.replace({name}=...)"
+                )
 
     @classmethod
     def preset(cls, name: str, **overrides: Any) -> Self:

@@ -1,6 +1,7 @@
 """Declaring settings once, with their meaning and range, and checking values against that."""
 
 import dataclasses
+import json
 import math
 import numbers
 import types
@@ -12,6 +13,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ..errors import DiscoverError, unknown
+from .extension import Extension
 
 _KINDS = {bool: "True or False", int: "a whole number", float: "a finite number", str: "text"}
 
@@ -59,6 +61,13 @@ class Settings:
         """A copy with some fields changed."""
         return dataclasses.replace(self, **changes)
 
+    def stored(self) -> dict[str, Any]:
+        """As JSON values. A part of the user's is only named."""
+        values: dict[str, Any] = json.loads(
+            json.dumps(dataclasses.asdict(self), default=Extension.stored)
+        )
+        return values
+
 
 _hints: Callable[[type], dict[str, Any]] = cache(typing.get_type_hints)
 
@@ -68,8 +77,11 @@ def conform(name: str, value: Any, hint: Any) -> Any:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if hint is Any:
         return value
-    if origin in (types.UnionType, typing.Union):  # always `X | None`
-        return None if value is None else conform(name, value, arguments[0])
+    if origin in (types.UnionType, typing.Union):  # `X | None`, or built-in names | Extension
+        if arguments[1] is not Extension:
+            return None if value is None else conform(name, value, arguments[0])
+        is_built_in = value is None or (isinstance(value, str) and ":" not in value)
+        return conform(name, value, arguments[0] if is_built_in else Extension)
     if origin is Literal:
         if value not in arguments:
             raise unknown(name, value, arguments)
@@ -78,6 +90,8 @@ def conform(name: str, value: Any, hint: Any) -> Any:
         if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
             raise DiscoverError(f"{name} must be a list, such as [{value!r}], not {value!r}")
         return origin(conform(f"each of {name}", item, arguments[0]) for item in value)
+    if issubclass(hint, Extension):
+        return hint.of(name, value)
     if issubclass(hint, Settings) and isinstance(value, Mapping):
         return hint(**value)
     if not _is_a(value, hint):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..execute.custom import kernel_code
 from ..execute.pointwise import GUARDS
 from ..execute.threads import Threads
 from ..functions import Token
@@ -25,7 +26,7 @@ def make_table(columns: Floats, target: Floats, guards: str | None) -> Table:
 
 def token_rows(tokens: Sequence[Token]) -> tuple[Ints, Floats]:
     """The `tokens` and `numbers` of `fit_programs`."""
-    rows = np.array([(token.op, token.arity, token.index) for token in tokens], np.int64)
+    rows = np.array([(kernel_code(token), token.arity, token.index) for token in tokens], np.int64)
     return rows.reshape(-1, 3), np.array([token.value for token in tokens])
 
 

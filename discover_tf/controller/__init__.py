@@ -1,16 +1,19 @@
 """The controller: a policy that writes programs token by token and learns from chosen ones."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import lru_cache, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..config import DiscoverConfig
+from ..config.extension import Extension
+from ..config.weights import ControllerWeights
+from ..errors import DiscoverError
 from ..execute.draws import unpack
 from ..execute.threads import Threads
 from ..library import Library
@@ -20,13 +23,18 @@ from ..runtime.collector import collection_paused
 from ..runtime.devices import controller_device
 from ..runtime.tf_runtime import exact_on_a_gpu, gpu_obstacle, start, tf, xla_cache
 from ..tf_state_manager import StateManager
+from .cells import CELLS, Cell
 from .learner import Learner
 from .network import Network
+from .optimizers import OPTIMIZERS, Optimizer
 from .sampler import Sampler, most_gpu_lanes
+from .transfer import exported, warm_started
 
 _FEWEST_LEARNER_LANES = 16
 _USUAL_LENGTH = 64
 _PARTS_FROM = ((8000, 8), (4000, 4), (256, 2), (0, 1))
+
+T = TypeVar("T")
 
 
 class Update(NamedTuple):
@@ -50,6 +58,8 @@ def computations(library: Library, config: DiscoverConfig, device: str) -> tuple
         config.num_units,
         config.num_layers,
         window=config.attn_length if config.attention else 0,
+        cell=_chosen("cell", config.cell, CELLS, Cell),
+        origin=config.cell,
     )
     prior = JointPrior(library, tuple(make_priors(library, config).values()))
     blocks = math.ceil((config.epsilon * config.batch_size + 1) / _FEWEST_LEARNER_LANES)
@@ -58,7 +68,15 @@ def computations(library: Library, config: DiscoverConfig, device: str) -> tuple
         lanes = min(lanes, most_gpu_lanes(config.max_length) // 2)
     parts = 1 if on_gpu else _parts(config.batch_size)
     sampler = Sampler(network, prior, config.max_length, config.batch_size // parts, on_gpu)
-    return sampler, Learner(network, prior, config.max_length, lanes)
+    optimizer = _chosen("optimizer", config.optimizer, OPTIMIZERS, Optimizer)
+    return sampler, Learner(network, prior, config.max_length, lanes, optimizer, config.optimizer)
+
+
+def _chosen(field: str, given: str | Extension, built_in: Mapping[str, T], kind: type[T]) -> T:
+    part = built_in[given] if isinstance(given, str) else given.value
+    if not isinstance(part, kind):
+        raise DiscoverError(f"{field} must be one of {', '.join(built_in)}, or a {kind.__name__}")
+    return part
 
 
 def _parts(batch_size: int) -> int:
@@ -83,11 +101,16 @@ class Controller:
         self._threads = Threads()
         self._traced: dict[int, Any] = {}  # by id, since hashing a computation takes a while
         self.reset(self.network.initial_weights(config.initializer, rng))
+        if config.warm_start:
+            self.reset(warm_started(self.trained(), config.warm_start.value))
+
+    def trained(self) -> ControllerWeights:
+        return exported(self.network, self.weights, self._config)
 
     def reset(self, weights: NDArray[np.float32]) -> None:
         """Take these flat weights, with a new optimizer."""
-        self.weights = weights
-        self._parameters = np.stack([weights, np.zeros_like(weights), np.zeros_like(weights)])
+        self.weights, slots = weights, self.learner.optimizer.slots
+        self._parameters = np.stack([weights, *(np.full_like(weights, v) for v in slots)])
         self._steps_taken = 0
 
     def state(self) -> dict[str, Any]:
@@ -119,7 +142,7 @@ class Controller:
         return reduce(Batch.followed_by, batches), sum(dead_ends)
 
     def update(self, programs: Sequence[Sequence[int]], loss_weights: NDArray[Any]) -> Update:
-        """One Adam step on sum(a * neglogp - b * entropy); `loss_weights` has rows a and b."""
+        """One step on sum(a * neglogp - b * entropy); `loss_weights` has rows a and b."""
         losses = np.empty((2, len(programs)), np.float32)
         gradient = None
         # Ties can swell the elite past one call's lanes; the last call steps on the whole sum.

@@ -1,4 +1,4 @@
-"""The controller's update as one XLA program: replay, backpropagation through time and Adam.
+"""The controller's update as one XLA program: replay, backpropagation through time and a step.
 
 The backward pass is a loop of its own that differentiates one step at a time. TensorFlow's
 gradient of a loop would store every intermediate for `max_length` steps; this stores a step's
@@ -16,9 +16,7 @@ from ..runtime.tf_runtime import read_rows, tf, write_rows
 from ..subroutines import Tree, TreeTracker
 from ..tf_state_manager import CHANNELS
 from .network import Memory, Network
-
-# TensorFlow 1's Adam, which the original uses.
-_BETA1, _BETA2, _ADAM_EPSILON = 0.9, 0.999, 1e-8
+from .optimizers import Optimizer
 
 
 class Replay(NamedTuple):
@@ -35,6 +33,8 @@ class Learner:
     prior: JointPrior
     max_length: int
     lanes: int  # programs per call
+    optimizer: Optimizer
+    origin: object = None  # the config's `optimizer`, which tells an edited one from the last
 
     def __call__(
         self,
@@ -44,25 +44,23 @@ class Learner:
         loss_weights: tf.Tensor,
         rates: tf.Tensor,
     ) -> tuple[tf.Tensor, ...]:
-        """One Adam step on sum(a * neglogp - b * entropy), where (a, b) = `loss_weights`.
+        """One step on sum(a * neglogp - b * entropy), where (a, b) = `loss_weights`.
 
-        `parameters` stacks the weights and Adam's two moments. `tokens` is (max_length, lanes),
+        `parameters` stacks the weights and the optimizer's slots. `tokens` is (max_length, lanes),
         padded with -1. `rates` holds the learning rate, the entropy's decay and the step's number.
         Returns the new parameters, the new weights, the gradient added to `earlier_gradient`,
         and (2, lanes) neglogp and entropy.
         """
         learning_rate, entropy_gamma, step_number = tf.unstack(rates)
-        flat_weights, first, second = tf.unstack(parameters)
+        flat_weights, *slots = tf.unstack(parameters)
         weights = self.network.unflatten(flat_weights)
         gradients, losses = self._backpropagate(weights, tokens, loss_weights, entropy_gamma)
         flat = tf.concat([tf.reshape(gradients[name], [-1]) for name in weights], axis=0)
         gradient = earlier_gradient + flat
 
-        first += (1 - _BETA1) * (gradient - first)
-        second += (1 - _BETA2) * (tf.square(gradient) - second)
-        rate = learning_rate * tf.sqrt(1 - _BETA2**step_number) / (1 - _BETA1**step_number)
-        flat_weights -= rate * first / (tf.sqrt(second) + _ADAM_EPSILON)
-        return tf.stack([flat_weights, first, second]), flat_weights, gradient, losses
+        change, slots = self.optimizer.step(gradient, slots, learning_rate, step_number)
+        flat_weights -= change
+        return tf.stack([flat_weights, *slots]), flat_weights, gradient, losses
 
     def replay(self, weights: Mapping[str, tf.Tensor], tokens: tf.Tensor) -> Replay:
         network = self.network

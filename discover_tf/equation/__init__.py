@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 import sympy
 from numpy.typing import NDArray
 
@@ -19,6 +20,11 @@ from .tidy import simplified, summands
 # Like terms that cancel to this share of their size leave only rounding.
 _CANCELLED = 1e-9
 _TRIAL_POINTS = 1000
+_BEYOND_NUMPY = {
+    "DiracDelta": lambda *_: 0.0,  # from the second derivative of abs
+    "erf": lambda a: scipy.special.erf(a),  # SciPy loads it on first use
+    "erfc": lambda a: scipy.special.erfc(a),
+}
 
 
 @dataclass(frozen=True)
@@ -128,8 +134,7 @@ class Equation:
         # Dummies keep the user's names out of the code that SymPy generates.
         dummies = {sympy.Symbol(name): sympy.Dummy() for name in self._symbol_names}
         terms = [term.xreplace(dummies) for term in self.terms]
-        spikes = {"DiracDelta": lambda *_: 0.0}  # from the second derivative of abs
-        return sympy.lambdify(list(dummies.values()), terms, [spikes, "numpy"])
+        return sympy.lambdify(list(dummies.values()), terms, [_BEYOND_NUMPY, "numpy"])
 
     @cached_property
     def _jet(self) -> Jet:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..functions import MAX_DERIVATIVE_ORDER, Op
+from ..functions import CUSTOM, MAX_DERIVATIVE_ORDER, Op
 from ..runtime.arrays import Ints
 from .jit import helper, kernel, plain
 
@@ -107,7 +107,8 @@ def _node(graph: _Graph, op: int, argument: int, left: int, right: int, fault: i
     nodes, keys = graph.nodes, graph.keys
     if (op == Op.ADD or op == Op.MUL) and keys[left] > keys[right]:
         left, right = right, left
-    key = mix(mix(np.uint64(op), np.uint64(fault)), np.uint64(argument))
+    # An address differs from process to process; `argument` says which operator it is.
+    key = mix(mix(np.uint64(min(op, CUSTOM)), np.uint64(fault)), np.uint64(argument))
     uses = _USES_FIELD if op == Op.FIELD else 2 << argument if op == Op.COORDINATE else 0
     for child in (left, right):
         if child != NO_NODE:

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from ..functions import GUARD_FLOOR, ROWS, Op
+from ..functions import CUSTOM, GUARD_FLOOR, ROWS, Op
 from ..runtime.arrays import Floats
+from .custom import VALUE, call
 from .elementary import exponentials, waves
 from .fused import fma, rounded_product
 from .jit import helper, plain
@@ -141,7 +142,11 @@ def _loop_by_op(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None
 
 @helper(_nrt=False)
 def apply_to_all(op: int, guards: int, a: Floats, b: Floats, out: Floats) -> None:
-    if guards == _KD:
+    if op > CUSTOM:
+        for i in range(len(out)):
+            overflowed = guards == _STRICT and (abs(a[i]) > _LARGEST or abs(b[i]) > _LARGEST)
+            out[i] = math.nan if overflowed else call(op, VALUE, a[i], b[i])
+    elif guards == _KD:
         _loop_by_op(op, plain(_KD), a, b, out)
     elif guards == _STRICT:
         _loop_by_op(op, plain(_STRICT), a, b, out)

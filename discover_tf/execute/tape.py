@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..functions import N_CODES, ROWS, Op
+from ..functions import CUSTOM, N_CODES, ROWS, Op
 from ..runtime.arrays import Floats, Ints
+from .custom import call
 from .jit import helper, plain
 from .linear import copy, fill, whole_vectors
 from .plan import COPY
@@ -122,6 +123,9 @@ def backward(tape: Tape, count: int, values: Floats, slopes: Floats) -> None:
                     _chain_subtrahend(op, side, a, b, f, outer, out)
                 elif op <= Op.SUB:
                     _chain_sum(op, side, a, b, f, outer, out)
+                elif op > CUSTOM:
+                    for i in range(len(out)):
+                        out[i] = chain(outer[i], call(op, side, a[i], b[i]))
                 else:
                     _chain_any(op, side, a, b, f, outer, out)
 

@@ -1,5 +1,6 @@
 """Tokens: the operators of `table`, derivatives, and leaves."""
 
+import zlib
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
@@ -35,6 +36,7 @@ ADDITIVE = (Op.ADD, Op.SUB)
 _ROW_CODES = [code for code in range(2 * len(TABLE)) if not Op.DERIVATIVE <= code <= Op.CONST]
 ROWS = dict(zip(_ROW_CODES, TABLE, strict=False))
 N_CODES = max(*ROWS, Op.CONST) + 1
+CUSTOM = 4096  # the code of the user's operators, which `index` tells apart
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,10 @@ class Token:
 def derivative_name(order: int, axis: str | None = None) -> str:
     """`diff`, `diff2`, ... or, with an axis, `diff_x`, `diff2_x`, ..."""
     return "diff" + (str(order) if order > 1 else "") + (f"_{axis}" if axis else "")
+
+
+def custom_token(row: Operator) -> Token:
+    return Token(row.name, CUSTOM, row.arity, zlib.crc32(row.form.encode()), operator=row)
 
 
 def number_token(value: float) -> Token:

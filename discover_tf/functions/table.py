@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from typing import Any
 
 from .formula import fold
 
 
 @dataclass(frozen=True)
 class Operator:
-    """An operator of `a`, or of `a` and `b`. Formulas are text, in SymPy's notation."""
+    """An operator of `a`, or of `a` and `b`. Formulas are text, in SymPy's notation.
+
+    `form` may also be given as a function of SymPy symbols. numba compiles `function`, which must
+    agree with it. An operator of your own needs no other field, and takes only `weight`.
+    """
 
     name: str
     form: str
@@ -26,9 +30,25 @@ class Operator:
     kd: str = ""
     protected: str = ""
 
-    @cached_property
+    def __post_init__(self) -> None:
+        if not isinstance(self.form, str):
+            object.__setattr__(self, "form", _as_text(self.form))
+
+    @property
     def arity(self) -> int:
         return 1 + fold(self.form, lambda leaf: leaf == "b", lambda _, found: any(found))
+
+
+def _as_text(form: Any) -> str:
+    """Of a SymPy expression, or of a function that makes one."""
+    import sympy
+
+    if not callable(form) or isinstance(form, sympy.Symbol):
+        return str(form)
+    try:
+        return str(form(sympy.Symbol("a")))
+    except TypeError:
+        return str(form(*sympy.symbols("a b")))
 
 
 def _power(n: int) -> Operator:

@@ -1,6 +1,7 @@
 """The estimator that users call."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
@@ -9,11 +10,13 @@ from typing import Any, Self
 
 from ..checkpoint import Checkpoints, StopSignals
 from ..config import DiscoverConfig
+from ..config.weights import ControllerWeights
 from ..core_pde import Surroundings, discover
 from ..errors import DiscoverError, unknown
 from ..result import Result
 from ..task.data import Data
 from ..task.regression.dataset import TabularDataset
+from ..train.iteration import Callback
 from ..train_stats import LogFolder, LogOptions
 from .progress import Progress
 
@@ -25,7 +28,8 @@ ALGORITHM = "discover"
 class Model:
     """Finds the equation behind a data set.
 
-    `generations`, `seed` and `device` override the config's `n_iterations`, `seed` and `device`.
+    `generations` overrides the config's `n_iterations`; so do `seed`, `device`, `callbacks` and
+    `warm_start` their fields. With `warm_start=True`, a fit starts from the last one's controller.
     Without a config, the `auto` preset is used, and further keywords change its fields.
     With `checkpoint_dir`, a fit is saved as it runs, and the same fit carries on from there.
     With `log_dir`, it writes the original's CSV files; `log_path_` is the folder that has them.
@@ -43,6 +47,8 @@ class Model:
         checkpoint_dir: str | PathLike[str] | None = None,
         checkpoint_every: int | None = None,
         log_dir: str | PathLike[str] | LogOptions | None = None,
+        callbacks: Sequence[Callback | str] | None = None,
+        warm_start: ControllerWeights | str | PathLike[str] | bool = False,
         **fields: Any,
     ) -> None:
         if algorithm != ALGORITHM:
@@ -53,12 +59,18 @@ class Model:
             raise DiscoverError("checkpoint_every needs checkpoint_dir and a whole number above 0")
         if not isinstance(config, DiscoverConfig | None):
             raise DiscoverError(f"config must be a DiscoverConfig, not {type(config).__name__}")
-        overrides = {"n_iterations": generations, "seed": seed, "device": device}
+        overrides: dict[str, Any] = {"n_iterations": generations, "seed": seed, "device": device}
+        overrides |= {"callbacks": callbacks}
+        self._carries_weights = warm_start is True
+        if not isinstance(warm_start, bool):
+            overrides["warm_start"] = warm_start
         self._changes = fields | {k: v for k, v in overrides.items() if v is not None}
         if generations is not None and config is None:
             self._changes.setdefault("patience", None)
         self._given = config
         self.config = self._config_for("auto")
+        # An import path or a file is read once.
+        self._changes |= {name: getattr(self.config, name) for name, _ in self.config.extensions}
         if config and fields:
             raise DiscoverError(f"give {', '.join(fields)} inside the config, not beside it")
         self.verbose = verbose
@@ -84,6 +96,10 @@ class Model:
         config = self.config_for(dataset)
         if max_seconds is not None:
             config = config.replace(max_seconds=max_seconds)
+        if self._carries_weights and self._result and self._result.controller:
+            config = config.replace(warm_start=self._result.controller)
+        if config.save_rewards and not self._log:
+            raise DiscoverError("save_rewards needs a folder; give log_dir or --log-dir")
         checkpoints = Checkpoints(self.checkpoint_dir, _path(resume_from), self.checkpoint_every)
         with StopSignals() as signals:
             around = Surroundings(checkpoints=checkpoints, stop=signals.stop)
@@ -110,6 +126,13 @@ class Model:
         if self._result is None:
             raise AttributeError("the model has no result yet; call fit first")
         return self._result
+
+    @property
+    def controller_(self) -> ControllerWeights:
+        """As the search for the first left side left it."""
+        if self.result_.controller is None:
+            raise AttributeError("that fit needed no search, so no controller was trained")
+        return self.result_.controller
 
     @property
     def best_score_(self) -> float:

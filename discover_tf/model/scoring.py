@@ -24,6 +24,7 @@ def score(
     """
     config = config or DiscoverConfig()
     config = config.replace(device=device or config.device)
+    config.require_extensions()
     programs = [_token_names(program) for program in programs]
     tokens = [name for program in programs for name in program]
     task = next(make_problems(data, config, tokens)).task

@@ -132,6 +132,10 @@ def _training(values: Values) -> Values:
     threshold = typed(values, "task.threshold", float)
     if typed(values, "training.early_stopping", bool) and threshold > 0:
         fields["early_stopping_nmse"] = threshold
+    fields["save_rewards"] = any(
+        values[f"training.save_{name}"]
+        for name in ("rewards", "all_rewards", "top_samples_per_batch")
+    )
     if values["training.stability_selection"]:
         fields |= _field(values, "training.stability_selection", "stability_selection")
         fields |= _field(values, "controller.pqt_k", "stability_queue_capacity")

@@ -17,7 +17,7 @@ from ..task.pde.noise import add_noise
 from ..task.pde.pde import PDETask
 from ..task.pde.point_space import PointSpace, point_run, sources_up_to
 from ..task.problem import Problem
-from ..task.settings import library_names, settle_points
+from ..task.settings import library_names, settle_points, variables_of
 from .network import Network, Scale, Scaled, Weights
 from .points import Collocation, collocate, has_values, observe, regular_cells
 
@@ -34,7 +34,7 @@ class Setup:
         pinn.search_lengths(config.n_iterations)
         self.data, self.lhs, self.pinn = data, lhs, pinn
         self.config = settle_points(config.replace(pinn=pinn), data, lhs)
-        self.library = Library.of(data.variables, library_names(self.config))
+        self.library = Library.of(variables_of(data, config), library_names(self.config))
         axes = data.variables.axes
         measured = add_noise(data, pinn.added_noise, config.seed) if pinn.added_noise else data
         self.seen = observe(measured, pinn.obs_ratio, self.rng("observations"))
@@ -81,7 +81,7 @@ class Setup:
         run = point_run(
             where.cells, np.vstack([values[:-1], where.points, values[-1:]]), self.config
         )
-        return PointSpace(run, self._sources, self.data.variables, self.config)
+        return PointSpace(run, self._sources, self.library.variables, self.config)
 
     def regular_space(self, weights: Weights) -> PointSpace:
         """The network on a coarse grid, for figures."""

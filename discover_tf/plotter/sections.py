@@ -1,6 +1,5 @@
 """What a report says, and in which order."""
 
-import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -169,4 +168,4 @@ def _simulation(result: Result, run: "PDEDataset", seconds: float) -> Items:
 
 def settings(result: Result) -> dict[str, Any]:
     """The config, with nested groups spelled out as in `library.operators`."""
-    return pd.json_normalize(dataclasses.asdict(result.config)).astype(object).iloc[0].to_dict()
+    return pd.json_normalize(result.config.stored()).astype(object).iloc[0].to_dict()

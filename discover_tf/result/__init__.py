@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..config.weights import ControllerWeights
 from ..equation import Equation
 from ..errors import DiscoverError
 from ..task.data import Data
@@ -32,6 +33,7 @@ _HALF_INTERVAL = 2.0  # in uncertainties
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(Findings):
     data: Data | None = None  # what was fitted; not saved
+    controller: ControllerWeights | None = None  # as the search left it; not saved
 
     @property
     def equation(self) -> Equation | None:

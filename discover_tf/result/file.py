@@ -1,7 +1,6 @@
 """A result as versioned JSON. docs/results.md describes the format."""
 
 import base64
-import dataclasses
 import json
 import math
 from os import PathLike
@@ -15,6 +14,7 @@ import pandas as pd
 from ..config import DiscoverConfig
 from ..equation import Equation
 from ..errors import DiscoverError
+from ..functions.custom import check
 from ..library import Variables
 from ..program import MAX_PROGRAM_LENGTH, Program
 from ..runtime.atomic import replacing
@@ -95,13 +95,13 @@ def _encode(result: Findings) -> dict[str, Any]:
     return {
         "equation": result.headline(),  # for people; not read back
         "lhs": equation.lhs,
-        "variables": dataclasses.asdict(equation.variables),
+        "variables": equation.variables.stored(),
         **{name: getattr(result, name) for name in _PLAIN},
         "best": _encode_entry(result.best),
         "terms": _encode_terms(result),
         **{name: list(map(_encode_entry, getattr(result, name))) for name in _ENTRY_LISTS},
         "stability_votes": [(_encode_entry(entry), n) for entry, n in result.stability_votes],
-        "config": dataclasses.asdict(result.config),
+        "config": result.config.stored(),
         "history": history.to_dict("list"),
         "preview": {
             "coords": {axis: values.tolist() for axis, values in preview.coords.items()},
@@ -125,7 +125,7 @@ def _encode_terms(result: Findings) -> list[SavedTerm]:
 
 
 def _decode(saved: SavedResult, kind: type[R]) -> R:
-    variables = Variables(**saved["variables"])
+    variables = _variables(saved["variables"])
 
     def entry(item: SavedEntry) -> Entry:
         equation = _equation(saved["lhs"], item, variables)
@@ -149,8 +149,15 @@ def _decode(saved: SavedResult, kind: type[R]) -> R:
 
 
 def _answer(saved: dict[str, Any]) -> Equation:
-    variables = Variables(**msgspec.convert(saved["variables"], SavedVariables))
+    variables = _variables(msgspec.convert(saved["variables"], SavedVariables))
     return _equation("", msgspec.convert(saved["best"], SavedEntry), variables)
+
+
+def _variables(saved: SavedVariables) -> Variables:
+    variables = Variables(saved["fields"], saved["axes"]).with_forms(saved.get("operators", {}))
+    for row in variables.operators:
+        check(row)
+    return variables
 
 
 def _equation(lhs: str, entry: SavedEntry, variables: Variables) -> Equation:

@@ -1,6 +1,6 @@
 """What a saved result holds. Reading checks every value against this."""
 
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from msgspec import Meta
 
@@ -12,6 +12,7 @@ Count = Annotated[int, Meta(ge=0)]
 class SavedVariables(TypedDict):
     fields: tuple[str, ...]
     axes: tuple[str, ...]
+    operators: NotRequired[dict[str, str]]  # the form of each of the user's
 
 
 class SavedEntry(TypedDict):

@@ -47,7 +47,9 @@ def add_arguments(fit: argparse.ArgumentParser) -> None:
         "--log-dir", type=Path, metavar="FOLDER", help="write the original's CSV files"
     )
     fit.add_argument(
-        "--force", action="store_true", help="let --save and --report replace any file"
+        "--force",
+        action="store_true",
+        help="let --save, --save-controller and --report replace any file",
     )
     fit.add_argument(
         "--checkpoint-dir",
@@ -62,6 +64,9 @@ def add_arguments(fit: argparse.ArgumentParser) -> None:
         help="iterations between them (default: by time)",
     )
     fit.add_argument("--resume-from", type=Path, metavar="FOLDER", help="start from another folder")
+    fit.add_argument("--warm-start", metavar="FILE", help="start from a saved controller")
+    fit.add_argument("--save-controller", type=Path, metavar="FILE", help="write its weights")
+    fit.add_argument("--tensorboard", metavar="FOLDER", help="log the history for TensorBoard")
     fit.add_argument("--device", help="auto (the default), cpu or cuda")
     fit.add_argument("--json", action="store_true", help="print the result as one JSON object")
     fit.add_argument("--quiet", action="store_true", help="show no progress")
@@ -83,7 +88,11 @@ def _fields(args: argparse.Namespace) -> dict[str, Any]:
     fields = dict(map(assignment, args.set))
     for name, terms in (("required_terms", args.require), ("forbidden_terms", args.forbid)):
         fields |= {name: terms.split(",")} if terms else {}
-    return fields
+    return fields | _given(args, "warm_start")
+
+
+def _callbacks(args: argparse.Namespace, others: tuple[Any, ...]) -> dict[str, Any]:
+    return {"callbacks": [*others, kd.TensorBoard(args.tensorboard)]} if args.tensorboard else {}
 
 
 def _given(args: argparse.Namespace, *options: str) -> dict[str, Any]:
@@ -97,6 +106,7 @@ def _from_config(args: argparse.Namespace) -> tuple["kd.Model", Any]:
     optimizer.override(fields, args.data, args.log_dir)
     data = load(args.data or optimizer.sources(), args)
     options = _given(args, "checkpoint_dir", "checkpoint_every")
+    options |= _callbacks(args, optimizer.settings.callbacks)
     return optimizer.model(data, **options, **{"verbose": False} if args.quiet else {}), data
 
 
@@ -104,6 +114,7 @@ def _from_preset(args: argparse.Namespace) -> tuple["kd.Model", Any]:
     if not args.data:
         raise DiscoverError("DATA is required without --config (see discover-tf fit --help)")
     data, fields = load(args.data, args), _fields(args)
+    fields |= _callbacks(args, kd.DiscoverConfig(callbacks=fields.get("callbacks", ())).callbacks)
     from ..config.presets import canonical_name
 
     if (preset := canonical_name(args.preset or "auto")) != "auto":
@@ -134,6 +145,8 @@ def _may_save(args: argparse.Namespace) -> bool:
 def _fit(args: argparse.Namespace) -> None:
     if args.save and not _may_save(args):
         raise DiscoverError(f"{args.save} exists; choose another name or add --force")
+    if args.save_controller and not args.force:
+        kd.ControllerWeights.check_replaceable(args.save_controller)
     if args.report:
         engine(args.report, args).check_folder()
     elif args.formats:
@@ -158,6 +171,10 @@ def _deliver(result: "kd.Result", args: argparse.Namespace) -> None:
     finally:
         if args.save:
             result.save(args.save, force=args.force)
+        if args.save_controller and result.controller:
+            result.controller.save(args.save_controller, force=args.force)
+        elif args.save_controller:
+            print("there was no search, so no controller is saved", file=sys.stderr)
     if args.report:
         print(f"report: {engine(args.report, args).render_all(result)}", file=sys.stderr)
 

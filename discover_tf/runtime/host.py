@@ -5,6 +5,8 @@ import sys
 
 # Set by our own commands. In anyone else's process, TensorFlow's settings are left alone.
 is_ours = False
+# In a sweep's worker, which imports the user's modules.
+is_worker = False
 # A forked child has TensorFlow's state but none of its threads, so any operation would hang.
 forked_from_tensorflow = False
 

@@ -6,7 +6,8 @@ from ..aggregate.bank import leaders
 from ..equation.monomial import Monomial, expand, from_lists
 from ..memory import Candidate, entries
 from ..result import Result
-from ..train import Draws, Search
+from ..train import Search
+from ..train.iteration import Iteration
 from ..train.stopwatch import searching
 from .recovery import coefficient_error
 
@@ -21,7 +22,7 @@ class Arrival:
         self._winners: list[tuple[Moment, Candidate]] = []
         self._proposed: dict[frozenset[Monomial], Moment] = {}
 
-    def record(self, search: Search, draws: Draws) -> None:
+    def record(self, search: Search, draws: Iteration) -> None:
         now = len(search.history), searching(search.stopwatch.seconds)
         winner = search.hall_of_fame.winner()
         if winner and not (self._winners and self._winners[-1][1] == winner):

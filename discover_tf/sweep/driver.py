@@ -13,6 +13,8 @@ from typing import Any
 
 from ..checkpoint import StopSignals
 from ..errors import DiscoverError, unknown
+from ..runtime import host
+from ..runtime.user_code import search_path
 from .folder import Folder
 from .local import block, run_locally, share_cpus
 from .outputs import NAMES, derived_files
@@ -77,6 +79,10 @@ def run_sweep(
     `force` lets the tables and figures replace files that are not as a sweep wrote them.
     Ctrl-C, SIGTERM and SIGUSR1 take effect once the runs in hand are saved.
     """
+    if host.is_worker:
+        raise DiscoverError(
+            "workers import your script; put run_sweep under if __name__ == '__main__'"
+        )
     where = _Where(workers, threads, shard, scheduler, cluster, cluster_options)
     if shard and force:
         raise DiscoverError("a shard writes no tables, so force applies to the merge")
@@ -128,7 +134,8 @@ def _folder(path: str | PathLike[str]) -> Folder:
 def _job(run: Run, spec: Spec, plan: Plan, store: Folder) -> Job:
     entry = next(each for each in spec.data if each.name == run.data)
     digest, config = plan.subjects[run.data].sha256, run.config | {"seed": run.seed}
-    return Job(str(store.path), run.key, entry.sources, entry.reading, digest, config)
+    folders = [*search_path(), str(spec.folder)]
+    return Job(str(store.path), run.key, entry.sources, entry.reading, digest, config, folders)
 
 
 def _news(store: Folder, key: str) -> str | None:

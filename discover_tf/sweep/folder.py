@@ -1,11 +1,10 @@
 """A sweep's folder. Each file is written whole or not at all, and each run has files of its own."""
 
-import dataclasses
 import json
 import logging
 import shutil
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import msgspec
 
@@ -27,6 +26,7 @@ class _Outcome(TypedDict):
 
     equation: str | None
     parts: list[tuple[float, list[str]]]
+    operators: NotRequired[dict[str, str]]
     verdict: str
     reward: float
     nmse: float
@@ -65,11 +65,12 @@ class Folder:
         elif present and self.path / "runs" not in present:
             raise DiscoverError(f"{self.path} has other files in it; choose a new or empty folder")
         subjects = {
-            name: each._asdict() | {"variables": dataclasses.asdict(each.variables)}
+            name: each._asdict() | {"variables": each.variables.stored()}
             for name, each in plan.subjects.items()
         }
         runs = [run._asdict() for run in plan.runs]
-        _write(self.index, {"format": FORMAT, "version": VERSION, "data": subjects, "runs": runs})
+        contents = {"data": subjects, "runs": runs, "baseline": plan.baseline}
+        _write(self.index, {"format": FORMAT, "version": VERSION, **contents})
 
     def plan(self) -> Plan:
         try:
@@ -84,7 +85,8 @@ class Folder:
                     f"{self.path} has format {saved['version']}; upgrade discover_tf"
                 )
             subjects = {name: tuple(Subject(**each)) for name, each in saved["data"].items()}
-            plan = msgspec.convert((subjects, [tuple(Run(**run)) for run in saved["runs"]]), Plan)
+            runs = [tuple(Run(**run)) for run in saved["runs"]]
+            plan = msgspec.convert((subjects, runs, saved.get("baseline")), Plan)
             if any(run.data not in subjects for run in plan.runs):
                 raise ValueError
             return plan
@@ -118,6 +120,9 @@ class Folder:
 
     def checkpoints(self, key: str) -> Path:
         return self.path / "checkpoints" / key
+
+    def rewards(self, key: str) -> Path:
+        return self.path / "rewards" / key
 
     def _file(self, kind: str, key: str) -> Path:
         return self.path / kind / f"{key}.json"

@@ -3,9 +3,11 @@
 import dataclasses
 import hashlib
 import json
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..config import DiscoverConfig
+from ..config.extension import Extension
 from ..config.presets import canonical_name
 from ..config.schema import Settings
 from ..core_pde import settled_configs
@@ -15,8 +17,10 @@ from ..library import Variables
 from ..model import Model
 from ..readers import load
 from ..result.provenance import data_hash
+from ..runtime.user_code import import_path, importing_from
 from ..task.data import Data, first_of
 from ..task.pde.download import registry
+from ..task.settings import variables_of
 from .recovery import known_terms
 from .spec import DataSpec, Fields, Spec, within
 
@@ -46,6 +50,7 @@ class Plan(NamedTuple):
 
     subjects: dict[str, Subject]
     runs: list[Run]
+    baseline: str | None = None  # otherwise the first variant
 
 
 def label(data: str, variant: str, point: dict[str, Any]) -> str:
@@ -53,7 +58,7 @@ def label(data: str, variant: str, point: dict[str, Any]) -> str:
 
 
 def make_plan(spec: Spec) -> Plan:
-    plan = Plan({}, [])
+    plan = Plan({}, [], spec.baseline)
     for entry in spec.data:
         with within(entry.name):
             data = load(entry.sources, **entry.reading)
@@ -62,10 +67,11 @@ def make_plan(spec: Spec) -> Plan:
         identity = subject.sha256, getattr(data, "published_as", None)
         for variant, fields in spec.variants.items():
             for point in spec.points():
-                with within(label(entry.name, variant, point)):
-                    config = _config(entry.fields | fields | point, entry, data)
-                    _check(config, data, subject)
-                changed, shown = _changed(config), {k: _cell(v) for k, v in point.items()}
+                shown = {name: _cell(value) for name, value in point.items()}
+                with within(label(entry.name, variant, shown)), importing_from(spec.folder):
+                    config = _config(entry.fields | fields | point, entry, data, spec.folder)
+                    _check(config, data)
+                changed = _changed(config)
                 plan.runs.extend(
                     Run(_key(identity, changed, seed), entry.name, variant, shown, seed, changed)
                     for seed in spec.seeds
@@ -92,7 +98,7 @@ def _subject(entry: DataSpec, data: Data) -> Subject:
     return Subject(data_hash(data), first.variables, known)
 
 
-def _config(fields: Fields, entry: DataSpec, data: Data) -> DiscoverConfig:
+def _config(fields: Fields, entry: DataSpec, data: Data, folder: Path) -> DiscoverConfig:
     preset = canonical_name(fields.pop("preset", "auto"))
     if preset == "auto":
         config = Model().config_for(data)
@@ -106,22 +112,34 @@ def _config(fields: Fields, entry: DataSpec, data: Data) -> DiscoverConfig:
         if dot and not isinstance(values.get(name) or {}, dict):
             raise DiscoverError(f"{name} has no field {inner!r}")
         values[name] = (values.get(name) or {}) | {inner: value} if dot else value
+    if isinstance(values["warm_start"], str | Path):
+        values["warm_start"] = folder / Path(values["warm_start"]).expanduser()
     return DiscoverConfig(**values)
 
 
-def _check(config: DiscoverConfig, data: Data, subject: Subject) -> None:
+def _check(config: DiscoverConfig, data: Data) -> None:
     """What a fit would refuse, as far as that needs neither TensorFlow nor a node's devices."""
+    config.require_extensions()
+    for name, part in config.extensions:
+        if part.path.startswith("<"):
+            raise DiscoverError(
+                f"a worker cannot load {part.path} as {name}; "
+                + ("give a file" if name == "warm_start" else "give it a name at the top of a file")
+            )
     settled_configs(data, config)
+    variables = variables_of(first_of(data), config)
     for text in (*config.required_terms, *config.forbidden_terms):
-        read_term(text, subject.variables)
+        read_term(text, variables)
     lists = [names for field, names in vars(config).items() if field.endswith("_tokens")]
     lists += [each.targets + each.effectors for each in config.relational_priors]
     for name in (name for names in lists for name in names):
-        subject.variables.token(name)
+        variables.token(name)
 
 
 def _changed(value: Any) -> Any:
     """Settings without their defaults, so that a field added in a later release changes no key."""
+    if isinstance(value, Extension):
+        return value.stored()
     if isinstance(value, Settings):
         usual = type(value)()
         names = (field.name for field in dataclasses.fields(value))
@@ -132,7 +150,11 @@ def _changed(value: Any) -> Any:
 def _cell(value: Any) -> Any:
     if isinstance(value, bool | int | float | str):
         return value
-    return "None" if value is None else json.dumps(_changed(value), default=repr)
+    text = json.dumps(
+        _changed(value),
+        default=lambda each: str(each) if isinstance(each, Path) else import_path(each),
+    )
+    return "None" if value is None else text.strip('"')
 
 
 def _key(*parts: Any) -> str:

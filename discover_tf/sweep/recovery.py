@@ -64,6 +64,8 @@ def _term(product: sympy.Expr, coefficient: float) -> _Term:
         base, exponent = factor.args if factor.is_Pow else (factor, sympy.S.One)
         if factor.is_number:
             coefficient *= float(factor)
+        elif base.is_Symbol and exponent.is_number and not exponent.is_Integer:
+            factors.append((f"{base}^{_CONSTANT}", [float(exponent)]))
         elif base.is_Symbol:
             factors.append((f"{base}^{exponent}", []))
         else:

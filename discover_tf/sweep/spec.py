@@ -20,7 +20,7 @@ from ..readers import load
 from ..readers.source import is_name
 
 MAX_BYTES, MAX_RUNS = 1_000_000, 100_000
-_KEYS = ("data", "seeds", "preset", "config", "variants", "grid")
+_KEYS = ("data", "seeds", "preset", "config", "variants", "grid", "baseline")
 _READING = tuple(inspect.signature(load).parameters)[1:]
 _DATA_KEYS = ("source", "name", "equation", "preset", "config", *_READING)
 _NULLS = ("None", "null")  # TOML has no null, and "none" is a value of `guards`
@@ -42,6 +42,8 @@ class Spec(NamedTuple):
     variants: dict[str, Fields]
     grid: dict[str, list[Any]]
     seeds: list[int]
+    baseline: str  # the variant that the others are compared with
+    folder: Path  # where files and modules are looked for
 
     def points(self) -> Iterator[Fields]:
         for values in itertools.product(*self.grid.values()):
@@ -110,7 +112,10 @@ def _spec(given: Any, base: Path) -> Spec:
     count = math.prod(map(len, (data, variants, seeds, *grid.values())))
     if count > MAX_RUNS:
         raise DiscoverError(f"{count:,} runs is over the limit of {MAX_RUNS:,}; split the sweep")
-    return Spec(data, variants, grid, seeds)
+    baseline = given.get("baseline", next(iter(variants)))
+    if not isinstance(baseline, str) or baseline not in variants:
+        raise unknown("baseline variant", baseline, filter(None, variants))
+    return Spec(data, variants, grid, seeds, baseline, base.absolute())
 
 
 def _data(given: Any, base: Path, common: Fields) -> DataSpec:

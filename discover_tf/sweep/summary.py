@@ -1,4 +1,4 @@
-"""A row for each setting of a sweep, with 95% confidence intervals."""
+"""A row for each setting of a sweep, with 95% confidence intervals and paired tests."""
 
 import math
 from typing import Any
@@ -6,6 +6,9 @@ from typing import Any
 import pandas as pd
 from scipy import stats
 
+from ..memory import REWARD_TIE
+
+_PAIRED = "pairs", "gained", "lost", "p_recovery", "reward_change", "p_reward"
 MEDIANS = ("discovery_iteration", "discovery_seconds", "coefficient_error", "reward")
 
 
@@ -14,10 +17,57 @@ def setting_columns(table: pd.DataFrame) -> list[str]:
     return list(table.columns[: table.columns.get_loc("seed")])
 
 
-def summarise(table: pd.DataFrame) -> pd.DataFrame:
+def summarise(table: pd.DataFrame, baseline: str | None = None) -> pd.DataFrame:
+    """Each setting is compared with the `baseline` variant at the same point of the grid.
+
+    That is the first variant by default. With only one, it is the grid's first point.
+    """
     names = setting_columns(table)
-    groups = table.groupby(names, sort=False, dropna=False)
-    return pd.DataFrame([{n: runs[n].iloc[0] for n in names} | _row(runs) for _, runs in groups])
+    varied = [name for name in names if name not in ("data", "lhs")]
+    if "variant" in names and table.variant.nunique() > 1:
+        varied = ["variant"]
+    control = {name: table[name].iloc[0] for name in varied if len(table)}
+    control |= {"variant": baseline} if baseline and "variant" in control else {}
+    against = ", ".join(str(v) if k == "variant" else f"{k}={v}" for k, v in control.items())
+    groups = {
+        tuple(runs[name].iloc[0] for name in names): runs
+        for _, runs in table.groupby(names, sort=False, dropna=False)
+    }
+    rows = []
+    for values, runs in groups.items():
+        setting = dict(zip(names, values, strict=True))
+        others = groups.get(tuple((setting | control).values()), runs)
+        tests = paired_tests(runs, others[:0] if others is runs else others)
+        rows.append(setting | _row(runs) | {"against": against if tests["pairs"] else None} | tests)
+    return pd.DataFrame(rows)
+
+
+def paired_tests(runs: pd.DataFrame, baseline: pd.DataFrame) -> dict[str, float]:
+    """On runs that share data and a seed: McNemar's exact test of recovery, and Wilcoxon's
+    signed-rank test of the reward. Both are two-sided."""
+    ours, theirs = (each[each.status != "pending"] for each in (runs, baseline))
+    keys = [name for name in ("data", "lhs", "seed") if name in runs]
+    pairs = ours.merge(theirs, on=keys, suffixes=("", "_base"))
+    found = (pairs.recovered.astype(float) - pairs.recovered_base.astype(float)).dropna()
+    gained, lost = int((found > 0).sum()), int((found < 0).sum())
+    changes = (pairs.reward - pairs.reward_base).dropna()
+    changes = changes.where(changes.abs() > REWARD_TIE, 0.0)
+    recovery = gained, lost, stats.binomtest(gained, gained + lost).pvalue if found.any() else 1.0
+    reward = changes.mean(), stats.wilcoxon(changes).pvalue if changes.any() else 1.0
+    figures = (
+        *(recovery if len(found) else [math.nan] * 3),
+        *(reward if len(changes) else [math.nan] * 2),
+    )
+    return dict(zip(_PAIRED, (len(pairs), *figures), strict=True))
+
+
+def comparison(row: Any) -> str:
+    """Such as "+2 -14, p = 0.0042"; of the reward where no equation is known."""
+    if pd.notna(row["p_recovery"]):
+        return f"+{row['gained']:.0f} -{row['lost']:.0f}, p = {row['p_recovery']:.2g}"
+    if pd.notna(row["p_reward"]):
+        return f"reward {row['reward_change']:+.2g}, p = {row['p_reward']:.2g}"
+    return ""
 
 
 def _row(runs: pd.DataFrame) -> dict[str, Any]:

@@ -51,6 +51,7 @@ _ERRORS_SHOWN = 5
 class SweepResult:
     folder: Path
     table: pd.DataFrame  # a row for each run and left side
+    baseline: str | None = None  # the variant that the others are compared with
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
@@ -63,14 +64,14 @@ class SweepResult:
         rows = list(_rows(plan, store))
         setting = [name for name in (rows[0] if rows else ["seed"]) if name not in _TYPES]
         table = pd.DataFrame(rows, columns=[*setting, *_TYPES]).astype(_TYPES)
-        return cls(store.path, table)
+        return cls(store.path, table, plan.baseline)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """A row for each setting: the rate of recovery and medians, with 95% intervals."""
+        """A row for each setting: the rate of recovery and medians, and paired tests."""
         from .summary import summarise
 
-        return summarise(self.table)
+        return summarise(self.table, self.baseline)
 
     @property
     def is_complete(self) -> bool:
@@ -91,7 +92,7 @@ class SweepResult:
         return self
 
     def __str__(self) -> str:
-        from .summary import setting_columns, with_interval
+        from .summary import comparison, setting_columns, with_interval
 
         if self.table.empty:
             return "no runs"
@@ -103,6 +104,8 @@ class SweepResult:
             ("reward", "reward", ".4f"),
         ):
             shown[title] = [with_interval(row, name, form) for _, row in summary.iterrows()]
+        if summary.pairs.any():
+            shown[f"against {summary.against.dropna().iloc[0]}"] = summary.apply(comparison, axis=1)
         runs = self.table.drop_duplicates("run")
         counts = ", ".join(f"{n} {status}" for status, n in runs.status.value_counts().items())
         errors = runs.error.value_counts().head(_ERRORS_SHOWN)
@@ -120,7 +123,8 @@ def _rows(plan: Plan, store: Folder) -> Iterator[dict[str, Any]]:
         return coefficient_error(found.terms, terms_of(right_side, found.variables))
 
     def judged(outcome: Record, lhs: str, subject: Subject) -> dict[str, Any]:
-        variables, known = subject.variables, subject.known[lhs]
+        variables = subject.variables.with_forms(outcome.get("operators", {}))
+        known = subject.known[lhs]
         if known is None:
             return {}
         parts = tuple((weight, Program.of(variables, names)) for weight, names in outcome["parts"])

@@ -1,6 +1,5 @@
 """Inside a worker process: take a job from each line of standard input, and record its run."""
 
-import dataclasses
 import json
 import os
 import queue
@@ -8,6 +7,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from filelock import Timeout
 
 from ..checkpoint import Checkpoints, StopSignals
 from ..config import DiscoverConfig
+from ..config.extension import Extension
 from ..core_pde import Surroundings, discover
 from ..errors import DiscoverError
 from ..readers import load
@@ -27,6 +28,7 @@ from ..task.data import Data
 from ..task.problem import Problem, Reuse
 from ..train import Recorder
 from ..train.stopwatch import searching
+from ..train_stats import LogFolder, LogOptions
 from .arrival import Arrival
 from .folder import Folder, Record
 
@@ -42,6 +44,7 @@ class Job(NamedTuple):
     reading: dict[str, Any]
     data_sha256: str
     config: dict[str, Any]
+    search_path: Sequence[str] = ()  # for the user's modules
 
 
 class _CheckpointsOnly(Checkpoints):
@@ -55,6 +58,7 @@ class Worker:
     def __init__(self, stop: threading.Event) -> None:
         self._stop = stop
         self._reuse = Reuse()
+        self._parts: dict[Extension, Extension] = {}
         self._loaded: tuple[object, Data] | None = None
 
     def do(self, job: Job) -> None:
@@ -85,24 +89,45 @@ class Worker:
 
     def _run(self, job: Job, folder: Folder) -> Record | None:
         arrivals: dict[str, Arrival] = {}
+        config, checkpoints = self._config(job), folder.checkpoints(job.key)
+        log = LogFolder(LogOptions(folder.rewards(job.key)), checkpoints)
 
         def recorders(problem: Problem) -> dict[str, Recorder]:
-            return {"arrival": arrivals.setdefault(problem.lhs, Arrival())}
+            arrival = arrivals.setdefault(problem.lhs, Arrival())
+            return {"arrival": arrival, **(log.recorders(problem) if config.save_rewards else {})}
 
         around = Surroundings(
             recorders=recorders,
-            checkpoints=_CheckpointsOnly(folder.checkpoints(job.key), None, None),
+            checkpoints=_CheckpointsOnly(checkpoints, None, None),
             stop=self._stop,
             reuse=self._reuse,
         )
         start = time.perf_counter()
-        first = discover(self._data(job), DiscoverConfig(**job.config), around)
+        first = discover(self._data(job), config, around)
         results = {each.best.equation.lhs: each for each in (first, *first.others)}
         if any(each.stop_reason == "interrupted" for each in results.values()):
             return None
         outcomes = {lhs: _outcome(r, arrivals.get(lhs, Arrival())) for lhs, r in results.items()}
         seconds = time.perf_counter() - start
         return {"outcomes": outcomes, "wall_seconds": seconds, "provenance": first.provenance}
+
+    def _config(self, job: Job) -> DiscoverConfig:
+        """With the user's parts loaded, each checked to be what the run's key covers."""
+        config = DiscoverConfig(**job.config)
+        for name, part in config.extensions:
+            if part not in self._parts:
+                # TensorFlow loads faster, and with its cache, here than from the user's module.
+                from ..runtime import tf_runtime  # noqa: F401
+
+                sys.path += [each for each in job.search_path if each not in sys.path]
+                if (loaded := type(part).of(name, part.path)) != part:
+                    raise DiscoverError(
+                        f"{part.path} is not as the sweep found it; its file has changed, or a "
+                        "value that it uses was changed after importing it"
+                    )
+                self._parts[part] = loaded
+            part.value = self._parts[part].value
+        return config
 
     def _data(self, job: Job) -> Data:
         identity = job.sources, job.reading, job.data_sha256
@@ -119,6 +144,7 @@ def _outcome(result: Result, arrival: Arrival) -> Record:
     return {
         "equation": result.equation and str(result.equation),
         "parts": [(weight, term.names) for weight, term in result.best.equation.parts],
+        "operators": result.best.equation.variables.stored().get("operators", {}),
         "verdict": result.verdict,
         "reward": result.reward,
         "nmse": result.nmse,
@@ -126,13 +152,13 @@ def _outcome(result: Result, arrival: Arrival) -> Record:
         "stop_reason": result.stop_reason,
         "seconds": searching(result.seconds),
         "arrival": arrival.moment,
-        "config": dataclasses.asdict(result.config),
+        "config": result.config.stored(),
     }
 
 
 def serve() -> None:
     """Answer each job with an empty line. On a signal or the end of input, save and exit."""
-    host.is_ours = True
+    host.is_ours = host.is_worker = True
     answers = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library's print is no answer
     lines: queue.SimpleQueue[str] = queue.SimpleQueue()

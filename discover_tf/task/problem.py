@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 from ..config import DiscoverConfig
 from ..library import Library
 from .data import Data, runs_of
+from .pde.dataset import PDEDataset
 from .pde.pde import PDETask
 from .pde.spaces import Spaces
 from .pde.terms import TermSpace
 from .regression.dataset import TabularDataset
 from .regression.regression import RegressionTask
-from .settings import library_names, settle_grid, settle_table
+from .settings import library_names, settle_grid, settle_table, variables_of
 from .task import Task
 
 T = TypeVar("T")
@@ -58,8 +59,9 @@ def table_problem(
     table: TabularDataset, config: DiscoverConfig, tokens: Sequence[str] | None, reuse: Reuse
 ) -> Problem:
     config = settle_table(config, table, with_library=tokens is None)
-    library = Library.of(table.variables, library_names(config) if tokens is None else tokens)
-    settings = library, config.guards, config.max_length, config.memory_budget_mb, config.device
+    library = _library(table, config, tokens)
+    names = "custom_operators", "guards", "max_length", "memory_budget_mb", "device"
+    settings = [library, *(getattr(config, name) for name in names)]
     build = partial(RegressionTask, table, library, config)
     task = _under(config, reuse.get(table, table.target_name, settings, build))
     return Problem(
@@ -79,9 +81,11 @@ def grid_problem(
 ) -> Problem:
     datasets = runs_of(data)
     config = settle_grid(config, datasets, lhs, with_library=tokens is None)
-    library = Library.of(datasets[0].variables, library_names(config) if tokens is None else tokens)
+    library = _library(datasets[0], config, tokens)
     settings = [getattr(config, name) for name in Spaces.FIELDS]
-    spaces = reuse.get(data, lhs, settings, partial(Spaces, datasets, lhs, config))
+    spaces = reuse.get(
+        data, lhs, settings, partial(Spaces, datasets, lhs, library.variables, config)
+    )
     task = PDETask(_under(config, spaces.whole), lhs, library)
     by_front = config.selection == "front"
     thinned = None
@@ -99,6 +103,13 @@ def grid_problem(
         n_points=spaces.n_points,
         n_left_out=spaces.n_left_out,
     )
+
+
+def _library(
+    data: PDEDataset | TabularDataset, config: DiscoverConfig, tokens: Sequence[str] | None
+) -> Library:
+    names = library_names(config) if tokens is None else tokens
+    return Library.of(variables_of(data, config), names)
 
 
 def _under(config: DiscoverConfig, shared: Configured) -> Configured:

@@ -1,13 +1,14 @@
 """Filling in the settings that a config leaves to the data. Doing so twice changes nothing."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..config import DiscoverConfig, LibraryConfig, presets
 from ..errors import DiscoverError, unknown
-from ..functions import DERIVATIVE_ORDERS, Op, derivative_name
+from ..functions import DERIVATIVE_ORDERS, OPERATORS, Op, derivative_name
 from ..library import Variables
 from ..program import MAX_PROGRAM_LENGTH
 from .pde.dataset import PDEDataset
@@ -62,7 +63,9 @@ def _with_library(config: DiscoverConfig, runs: Sequence[PDEDataset], lhs: str) 
     derivatives += [derivative_name(n, time) for n in range(1, runs[0].parse_left_side(lhs)[2])]
     is_positive = (all(np.fmin.reduce(r.fields[f], None) > 0 for r in runs) for f in runs[0].fields)
     operators = [*_POINTWISE_OPERATORS, *["log", "sqrt"] * any(is_positive), *derivatives]
-    return config.replace(library=_spell_out(config.library, runs[0].variables, operators))
+    return config.replace(
+        library=_spell_out(config.library, variables_of(runs[0], config), operators)
+    )
 
 
 def settle_table(
@@ -81,7 +84,21 @@ def settle_table(
     _check_term_rules(config)
     if not with_library:
         return config
-    return config.replace(library=_spell_out(config.library, table.variables, _TABLE_OPERATORS))
+    return config.replace(
+        library=_spell_out(config.library, variables_of(table, config), _TABLE_OPERATORS)
+    )
+
+
+def variables_of(data: PDEDataset | TabularDataset, config: DiscoverConfig) -> Variables:
+    """The data's names, and the user's operators."""
+    variables = data.variables
+    for row in (each.value for each in config.custom_operators):
+        if row.name in variables.known_tokens:
+            raise DiscoverError(f"the operator {row.name} has the name of another token; rename it")
+        if config.device == "cuda":
+            raise DiscoverError("custom_operators are compiled for the CPU; use device='auto'")
+        variables = replace(variables, operators=(*variables.operators, row))
+    return variables
 
 
 def library_names(config: DiscoverConfig) -> list[str]:
@@ -123,6 +140,12 @@ def _spell_out(library: LibraryConfig, variables: Variables, usual: list[str]) -
         fields = [f"u{number + 1}" for number in range(len(fields))]
         coordinates = [f"x{number + 1}" for number in range(len(variables.space))]
     operators = usual if library.operators is None else library.operators
+    operators = [
+        *operators,
+        *(row.name for row in variables.operators if row.name not in operators),
+    ]
+    for name in {*variables.fields, *variables.axes}.intersection(operators, OPERATORS):
+        raise DiscoverError(f"{name!r} is both an operator and a variable; rename the variable")
     if library.every_axis and variables.axes:
         operators = [each for name in operators for each in _along_every_axis(name, variables)]
     if library.constants or (library.constants is None and not variables.axes):

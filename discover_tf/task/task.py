@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from ..config import DiscoverConfig
 from ..equation import Equation
+from ..errors import DiscoverError
 from ..library import Library
 from ..program import Batch, Program
 
@@ -57,9 +59,40 @@ class Task(Protocol):
         """The rows of a fit; its columns are the terms and then the target."""
 
 
-def reward(nmse: NDArray[np.float64], size: NDArray[np.int64], alpha: float) -> NDArray[np.float64]:
-    """DISCOVER's reward (Du, Chen and Zhang, 2024), kept within [0, 1]; 0 where nmse is NaN."""
-    return np.asarray(np.fmax((1 - alpha * size) / (1 + np.sqrt(nmse)), 0))
+class FitStatistics(NamedTuple):
+    """What a reward is made from. The arrays have an entry for each valid program of a batch."""
+
+    nmse: NDArray[np.float64]
+    size: NDArray[np.int64]  # terms on a grid, tokens on a table
+    length: NDArray[np.int64]  # tokens
+    n_rows: int  # of each fit: grid points, windows or a table's rows
+    alpha: float  # the config's `reward_alpha`
+
+
+def discover_reward(fits: FitStatistics) -> NDArray[np.float64]:
+    """DISCOVER's reward (Du, Chen and Zhang, 2024), kept within [0, 1]."""
+    return np.asarray(np.fmax((1 - fits.alpha * fits.size) / (1 + np.sqrt(fits.nmse)), 0))
+
+
+def reward(
+    config: DiscoverConfig, nmse: ArrayLike, size: ArrayLike, length: ArrayLike, n_rows: int
+) -> NDArray[np.float64]:
+    """Of each program; 0 where nmse is NaN."""
+    valid, own = ~np.isnan(nmse), config.reward_function
+    rewards, (nmse, size, length) = (
+        np.zeros(len(valid)),
+        (np.asarray(a)[valid] for a in (nmse, size, length)),
+    )
+    if len(nmse):
+        fits = FitStatistics(nmse, size, length, n_rows, config.reward_alpha)
+        found = np.asarray((own.value if own else discover_reward)(fits), float)
+        if found.shape != nmse.shape or not ((found >= 0) & (found < np.inf)).all():
+            raise DiscoverError(
+                "reward_function must give each program a finite reward of 0 or more, since an "
+                f"invalid one gets 0; it gave {np.array2string(np.sort(found, None), threshold=6)}"
+            )
+        rewards[valid] = found
+    return rewards
 
 
 def spread_ratio(target: NDArray[np.float64]) -> float:

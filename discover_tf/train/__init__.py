@@ -5,7 +5,8 @@ import math
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from ..program import Batch, Program
 from ..result import Result
 from ..result.history import Record
 from ..task.task import Scores, Task
+from .iteration import Iteration
 from .stopwatch import Stopwatch
 
 logger = logging.getLogger(__name__)
@@ -29,18 +31,10 @@ UNFINISHED_REASONS = ("interrupted", "max_seconds")  # the same fit would carry 
 Observer = Callable[["Search"], None]
 
 
-class Draws(NamedTuple):
-    """One iteration's programs, without the aggregator's finds."""
-
-    batch: Batch
-    scores: Scores
-    elite: NDArray[np.bool_]
-
-
 class Recorder(Protocol):
     """Keeps figures of its own about a search, which its checkpoints hold too."""
 
-    def record(self, search: "Search", draws: Draws) -> None: ...
+    def record(self, search: "Search", draws: Iteration) -> None: ...
 
     def finish(self, search: "Search", result: Result) -> None: ...
 
@@ -86,6 +80,7 @@ class Search:
         config: DiscoverConfig,
         aggregator: Aggregator | None = None,
         recorders: Mapping[str, Recorder] | None = None,
+        subject: tuple[str, str] = ("", ""),  # the data's name and the left side
     ) -> None:
         self.stopwatch = Stopwatch()
         with self.stopwatch("import"):
@@ -104,6 +99,9 @@ class Search:
         self.history: list[Record] = []
         self.best_reward = 0.0
         self.recorders = dict(recorders or {})
+        self.latest: Iteration | None = None
+        self._subject = subject
+        self._stopped_by: str | None = None  # the hash of a callback
 
     @property
     def position(self) -> int:
@@ -136,7 +134,7 @@ class Search:
         with self.stopwatch("scoring"):
             scores = self.task.score(batch)
         elite, quantile = select_elite(scores, self.config)
-        draws = Draws(batch, scores, elite)
+        drawn = partial(Iteration, batch=batch, scores=scores, elite=elite, task=self.task)
         statistics = _batch_statistics(batch, scores) | {"n_dead_ends": n_dead_ends}
         if self.aggregator:
             with self.stopwatch("aggregation"):
@@ -148,8 +146,14 @@ class Search:
             self.hall_of_fame.offer(batch, scores, scores.valid)
             self.front.offer(batch, scores)
             self._record(float(scores.reward.max()), statistics)
+            row, winner = self.history[-1], self.hall_of_fame.winner()
+            self.latest = iteration = drawn(*self._subject, self.config, row, winner=winner)
             for recorder in self.recorders.values():
-                recorder.record(self, draws)
+                recorder.record(self, iteration)
+        for callback in self.config.callbacks:
+            answer = callback.value(iteration)  # only a truth value counts, and not a byte count
+            if isinstance(answer, bool | np.bool_) and answer:
+                self._stopped_by = callback.sha256
 
     def rescore(self, task: Task) -> None:
         """Go on with `task`, whose rewards differ from those of the remembered programs."""
@@ -170,6 +174,7 @@ class Search:
             "controller": self.controller.state(),
             "baseline": self.baseline.running_mean,
             "best_reward": self.best_reward,
+            "stopped_by": self._stopped_by,
             "remembered": self._remembered(),
             "history": dict(zip(Record._fields, zip(*self.history, strict=True), strict=False)),
             "seconds": self.stopwatch.seconds,
@@ -180,6 +185,7 @@ class Search:
     def restore(self, state: dict[str, Any]) -> None:
         self.rng.bit_generator.state = state["rng"]
         self.controller.restore(state["controller"])
+        self._stopped_by = state.get("stopped_by")
         self.baseline.running_mean, self.best_reward = state["baseline"], state["best_reward"]
         self.queue.items, self.hall_of_fame.items, front = (
             [Candidate(tuple(codes), *figures) for codes, *figures in state["remembered"][name]]
@@ -278,6 +284,11 @@ class Search:
         logger.warning("%s; such draws are invalid (history.n_dead_ends): %s", message, remedy)
 
     def limit_reached(self, seconds: float = 0.0) -> str | None:
+        if any(each.sha256 == self._stopped_by for each in self.config.callbacks):
+            return "callbacks"
+        return self._limit(seconds)
+
+    def _limit(self, seconds: float = 0.0) -> str | None:
         config, history = self.config, self.history
         if not history:
             return None

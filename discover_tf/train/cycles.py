@@ -37,7 +37,8 @@ class CycledSearch(Search):
         recorders: Callable[[Problem], Mapping[str, Recorder]],
         answer: Callable[[Problem, Search, bool], Answer],
     ) -> None:
-        super().__init__(problem.task, problem.config, _aggregator(problem))
+        subject = problem.name, problem.lhs
+        super().__init__(problem.task, problem.config, _aggregator(problem), subject=subject)
         self.recorders = dict(recorders(replace(problem, task=cast(Task, _LatestTask(self)))))
         self.problem, self._pinn, self._answer = problem, problem.setup.pinn, answer
         self._planned = self.config.n_iterations  # further ones, on resuming, go to the last search
@@ -82,7 +83,7 @@ class CycledSearch(Search):
         if self._training.state.is_done:
             self._finish(self._training)
 
-    def limit_reached(self, seconds: float = 0.0) -> str | None:
+    def _limit(self, seconds: float = 0.0) -> str | None:
         if len(self.history) >= self.config.n_iterations:
             return "n_iterations"
         is_last = self._cycle == self._pinn.n_cycles and not self._training
@@ -146,7 +147,7 @@ class CycledSearch(Search):
         most[-1] += self.config.n_iterations - self._planned
         if not done:
             return None
-        return super().limit_reached() or ("n_iterations" if done >= most[self._cycle] else None)
+        return super()._limit() or ("n_iterations" if done >= most[self._cycle] else None)
 
     def _has_stalled(self, patience: int) -> bool:
         if self.aggregator and self._cycle:  # it starts from the last search's terms

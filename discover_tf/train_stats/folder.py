@@ -1,6 +1,5 @@
 """Choosing where a run's files go, so that it never writes over those of another run."""
 
-import dataclasses
 import hashlib
 import itertools
 import json
@@ -51,7 +50,7 @@ class LogFolder:
         self, problem: Problem, earlier: dict[str, Any] | None
     ) -> tuple[Path, dict[str, Any]]:
         """What the names of the files start with, and their owner."""
-        stem, settings = self._stem(problem), dataclasses.asdict(problem.config)
+        stem, settings = self._stem(problem), problem.config.stored()
         # A run that carries on into another checkpoint folder is a branch, with files of its own.
         if earlier and self._checkpoints and earlier["checkpoints"] == self._checkpoints:
             owner, folder = earlier, next(self._marked(stem, earlier["run"]), None)
@@ -76,7 +75,7 @@ class LogFolder:
         parts = ["dso", self.options.task_name or problem.name, str(problem.config.seed)]
         if len(first_of(problem.data).left_sides) > 1:
             parts.append(problem.lhs)
-        return "_".join(map(_file_name, parts))
+        return "_".join(map(file_name, parts))
 
     def _new_owner(
         self, problem: Problem, stem: str, settings: dict[str, Any]
@@ -103,7 +102,7 @@ class LogFolder:
         for count in itertools.count(1):
             name = f"run-{count + 1}"
             if job:
-                name = f"{_file_name(job)}_{self._timestamp}" + f"-{count}" * (count > 1)
+                name = f"{file_name(job)}_{self._timestamp}" + f"-{count}" * (count > 1)
             try:
                 (root / name).mkdir(exist_ok=not job)
             except FileExistsError:
@@ -111,7 +110,7 @@ class LogFolder:
             yield root / name
 
 
-def _file_name(text: str) -> str:
+def file_name(text: str) -> str:
     return re.sub(r"[^\w.+-]+", "_", text).encode()[:_LONGEST_NAME].decode(errors="ignore")
 
 

@@ -8,7 +8,8 @@ from scipy.special import entr
 
 from ..program import MAX_PROGRAM_LENGTH
 from ..task.pde.default_terms import places_in
-from ..train import Draws, Search
+from ..train import Search
+from ..train.iteration import Iteration
 from ..train.stopwatch import searching
 from .leaders import sums
 
@@ -27,9 +28,9 @@ class Iterations:
         # A program's hash is the sum of one random number for each token and position.
         self._salts = np.random.PCG64(0).random_raw((MAX_PROGRAM_LENGTH, n_tokens))
 
-    def add(self, search: Search, draws: Draws, top_reward: float) -> list[float]:
-        batch, scores, elite = draws
-        places, record = places_in(batch), search.history[-1]
+    def add(self, search: Search, draws: Iteration, top_reward: float) -> list[float]:
+        batch, scores, elite = draws.batch, draws.scores, draws.elite
+        places, record = places_in(batch), draws.record
         hashes = sums(batch, self._salts[places, batch.codes])
         ewma, seconds = search.baseline.running_mean, search.stopwatch.seconds
         figures = {

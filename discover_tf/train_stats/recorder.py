@@ -18,7 +18,9 @@ from ..runtime.atomic import replacing
 from ..runtime.derived import DerivedFiles
 from ..task.problem import Problem
 from ..task.task import Task
-from ..train import Draws, Search
+from ..train import Search
+from ..train.iteration import Iteration
+from . import samples
 from .iterations import COLUMNS, Iterations
 from .leaders import Leader, Leaders
 from .options import LogOptions
@@ -26,7 +28,8 @@ from .rows import Found
 
 logger = logging.getLogger(__name__)
 
-ENDINGS = _ITERATIONS, HALL_OF_FAME, _FRONT = ".csv", "_hof.csv", "_pf.csv"
+_ITERATIONS, HALL_OF_FAME, _FRONT = ".csv", "_hof.csv", "_pf.csv"
+ENDINGS = _ITERATIONS, HALL_OF_FAME, _FRONT, *samples.ENDINGS
 _PROGRAM_COLUMNS = (
     *("r", "count_on_policy", "count_off_policy"),
     *("expression", "traversal", "nmse_test", "success"),
@@ -46,11 +49,12 @@ class CSVRecorder:
         self._scored_by: Task | None = None
         self._leaders = Leaders(problem.config.hall_of_fame, np.array(weights))
         self._iterations = Iterations(len(tokens))
+        self._samples = samples.Samples() if problem.config.save_rewards else None
         self._owner: dict[str, Any] | None = None
         self._prefix: Path | None = None
         self._can_append = True
 
-    def record(self, search: Search, draws: Draws) -> None:
+    def record(self, search: Search, draws: Iteration) -> None:
         if not self._prefix:
             self._prefix, self._owner = self._claim(self._owner)
             self._rewrite_iterations()
@@ -58,6 +62,8 @@ class CSVRecorder:
             _rescore(self._leaders, search.task)
             self._scored_by = search.task
         self._leaders.offer(draws.batch, draws.scores, on_policy=True)
+        if self._samples:
+            self._samples.add(draws)
         top_reward = draws.scores.reward.max()
         if search.aggregator and search.aggregator.finds:
             finds = Batch.of(search.aggregator.finds)
@@ -75,7 +81,8 @@ class CSVRecorder:
                 self._prefix, self._owner = self._claim(self._owner)
             self._rewrite_iterations()
             fame = [rows[each.codes] for each in leaders.hall_of_fame()]
-            tables = {HALL_OF_FAME: [_PROGRAM_COLUMNS, *fame]}
+            tables = self._samples.tables() if self._samples else {}
+            tables[HALL_OF_FAME] = [_PROGRAM_COLUMNS, *fame]
             if self._options.pareto_front:
                 front = [(each.complexity, *rows[each.codes]) for each in leaders.front()]
                 tables[_FRONT] = [("complexity", *_PROGRAM_COLUMNS), *front]
@@ -90,6 +97,7 @@ class CSVRecorder:
     def state(self) -> dict[str, Any]:
         return {
             "owner": self._owner,
+            "samples": self._samples and self._samples.state(),
             "rows": np.array(self._iterations.rows),
             "seen": self._iterations.seen,
             "leaders": [dataclasses.astuple(each) for each in self._leaders.kept.values()],
@@ -97,6 +105,8 @@ class CSVRecorder:
 
     def restore(self, state: dict[str, Any]) -> None:
         self._owner = state["owner"]
+        if self._samples:
+            self._samples.restore(state["samples"])
         self._iterations.rows, self._iterations.seen = state["rows"].tolist(), state["seen"]
         self._leaders.keep(Leader(tuple(codes), *rest) for codes, *rest in state["leaders"])
 

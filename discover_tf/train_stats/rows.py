@@ -17,6 +17,7 @@ class Found:
 
     r_ridge: float
     w: list[float]
+    terms: list[str]
     str_expression: str
     traversal: list[str]
     evaluate: dict[str, Any]
@@ -27,8 +28,9 @@ class Found:
         return cls(
             r_ridge=entry.reward,
             w=[weight for weight, _ in parts],
+            terms=[_call_syntax(term) for _, term in parts],
             str_expression=" + ".join(_summand(*part) for part in parts) or "0",
-            traversal=list(map(_name, entry.program.tokens)),
+            traversal=list(map(safe_name, entry.program.tokens)),
             evaluate={"nmse_test": entry.nmse, "success": entry.nmse < threshold},
         )
 
@@ -36,7 +38,7 @@ class Found:
         return ",".join(self.traversal)
 
 
-def _name(token: Token) -> str:
+def safe_name(token: Token) -> str:
     """Any name but a plain word is numbered, or a spreadsheet could run it as a formula."""
     if token.op == Op.NUMBER or token.name.isidentifier():
         return token.name
@@ -47,5 +49,8 @@ def _name(token: Token) -> str:
 
 def _summand(weight: float, term: Program) -> str:
     number = f"{weight:.4f}" if abs(weight) >= _SMALLEST_FIXED else f"{weight:.4e}"
-    renamed = Program(tuple(Token(_name(token), token.op, token.arity) for token in term.tokens))
-    return number if term == _CONSTANT else f"{number} * {renamed}"
+    return number if term == _CONSTANT else f"{number} * {_call_syntax(term)}"
+
+
+def _call_syntax(term: Program) -> str:
+    return str(Program(tuple(Token(safe_name(t), t.op, t.arity) for t in term.tokens)))

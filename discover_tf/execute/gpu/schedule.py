@@ -19,7 +19,7 @@ from ..tape import CHAIN
 # Requests beyond `plan`'s. COPY stores a column as it is, and COLUMN with zeros at the holes.
 EXACT_PRODUCT = CHAIN + 1
 
-# With the operand that needs more first (Sethi and Ullman), a tree of 2^n leaves needs n + 1 registers. The longest program
+# In Sethi and Ullman's order, a tree of 2^n leaves needs n + 1 registers. The longest program
 # has 2^9; its slope needs one more, and so does the other factor of a product.
 REGISTERS = 12
 PACK = 16  # requests that one block answers

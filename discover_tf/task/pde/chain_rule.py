@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ...execute.custom import kernel_code
 from ...execute.evaluator import Evaluator
 from ...execute.forest import FAULT, NO_NODE, RIGHT, TARGET, stencil_number
-from ...functions import DERIVATIVE_ORDERS, OPERATORS, ROWS, Op
+from ...functions import DERIVATIVE_ORDERS, OPERATORS, ROWS, Op, custom_token
+from ...functions.custom import slopes_of
 from ...functions.formula import fold
+from ...library import Variables
 from ...runtime.arrays import Floats, Ints
 from .terms import number_bits
 
@@ -24,10 +27,14 @@ class ChainRule(Evaluator):
     that needs a derivative beyond `sources` is NaN.
     """
 
-    def __init__(self, inner: Evaluator, sources: Sequence[Source]) -> None:
+    def __init__(self, inner: Evaluator, sources: Sequence[Source], variables: Variables) -> None:
         self.grid, self.device, self._inner = inner.grid, inner.device, inner
         self._sources = sources
         self._rows = {source: row for row, source in enumerate(sources)}
+        self._formulas = {code: row.slopes for code, row in ROWS.items()} | {
+            kernel_code(custom_token(row)): tuple(map(str, slopes_of(row)))
+            for row in variables.operators
+        }
 
     def products(self, nodes: Ints, pairs: Ints) -> Floats:
         return self._inner.products(*self._rewrite(nodes, pairs))
@@ -49,7 +56,7 @@ class ChainRule(Evaluator):
         for at in reversed(range(len(old))):
             if at in needed:
                 needed.update(old[at][2:])
-        graph, moved = _Graph(self._sources, self._rows), {NO_NODE: NO_NODE}
+        graph, moved = _Graph(self._sources, self._rows, self._formulas), {NO_NODE: NO_NODE}
         for at in sorted(needed - {NO_NODE}):
             op, argument, left, right = old[at]
             if at == TARGET:
@@ -65,8 +72,13 @@ class ChainRule(Evaluator):
 class _Graph:
     """Equal nodes are one, and children come before their parents."""
 
-    def __init__(self, sources: Sequence[Source], rows: Mapping[Source, int]) -> None:
-        self._sources, self._rows = sources, rows
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        rows: Mapping[Source, int],
+        formulas: Mapping[int, Sequence[str]],
+    ) -> None:
+        self._sources, self._rows, self._formulas = sources, rows, formulas
         self.nodes: list[Node] = []
         self._places: dict[Node, int] = {}
         self._slopes: dict[tuple[int, int], int] = {}
@@ -121,7 +133,7 @@ class _Graph:
         if op == Op.FIELD:
             return self._input_slope(argument, axis)
         total, operands = self._zero, {"a": a, "b": b, "f": node}
-        for child, slope in zip((a, b), ROWS[op].slopes, strict=False):
+        for child, slope in zip((a, b), self._formulas[op], strict=False):
             outer = self._formula(slope, operands)
             total = self._plus(total, self._times(outer, self._slope(child, axis)))
         return total
@@ -139,7 +151,10 @@ class _Graph:
         def leaf(name: str | float) -> int:
             if not isinstance(name, str):
                 return self._number(name)
-            return operands[name] if name in operands else self._number(getattr(math, name.lower()))
+            constants = {"pi": math.pi, "E": math.e}
+            return (
+                operands[name] if name in operands else self._number(constants.get(name, math.nan))
+            )
 
         def call(name: str, children: list[int]) -> int:
             token = OPERATORS.get(name.lower())

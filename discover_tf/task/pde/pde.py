@@ -57,7 +57,7 @@ class PDETask:
         self._target_length = float(np.linalg.norm(target))
         if target.any() and not 1e-140 < self._target_length < 1e140:
             raise DiscoverError(f"{lhs} is too small or too large for double precision; rescale")
-        self._nmse_factor = spread_ratio(target)
+        self._nmse_factor, self._n_rows = spread_ratio(target), len(target)
 
     def score(self, batch: Batch) -> Scores:
         return self._solve(batch).scores
@@ -109,7 +109,7 @@ class PDETask:
             _apply_bounds(forest, coefficients, faults)
         valid = faults == Fault.NONE
         nmse = np.where(valid, residuals * self._nmse_factor, np.nan)
-        rewards = reward(nmse, forest.n_terms, self.config.reward_alpha)
+        rewards = reward(self.config, nmse, forest.n_terms, drawn.lengths, self._n_rows)
         scores = Scores(valid, rewards, nmse, forest.n_terms, forest.program_keys)
         return _Solved(whole, forest, faults, coefficients, numbers, scores)
 

@@ -85,7 +85,7 @@ class PointSpace(TermSpace):
         # Under these stencils, and no others, the parser keeps each derivative as one node.
         super().__init__([run], variables, config.replace(stencils="sixth-order"))
         self._sources = sources
-        self._evaluators[:] = [ChainRule(each, sources) for each in self._evaluators]
+        self._evaluators[:] = [ChainRule(each, sources, variables) for each in self._evaluators]
 
     def thinned(self, most_points: int, fewest_slices: int, **changes: object) -> "PointSpace":
         run, config = self.runs[0].thinned(most_points, fewest_slices), self.config

@@ -8,6 +8,7 @@ from types import MappingProxyType
 import numpy as np
 
 from ...config import DiscoverConfig
+from ...library import Variables
 from .dataset import PDEDataset
 from .grid import Run, prepare, used_axis
 from .noise import FAINTEST, noise_share
@@ -22,10 +23,21 @@ _FLOOR_MARGIN = 2.0  # for the noise on the right side
 
 class Spaces:
     # The config fields that a term's column depends on.
-    FIELDS = ("stencils", "guards", "weak_form", "crop", "noise", "memory_budget_mb", "device")
+    FIELDS = (
+        "stencils",
+        "guards",
+        "weak_form",
+        "crop",
+        "noise",
+        "memory_budget_mb",
+        "device",
+        "custom_operators",
+    )
 
-    def __init__(self, datasets: Sequence[PDEDataset], lhs: str, config: DiscoverConfig) -> None:
-        self._variables, self._config = datasets[0].variables, config
+    def __init__(
+        self, datasets: Sequence[PDEDataset], lhs: str, variables: Variables, config: DiscoverConfig
+    ) -> None:
+        self._variables, self._config = variables, config
         # Not a method, since the noise model keeps it, and a cycle would hold all the arrays.
         self._prepare = partial(prepare, lhs=lhs, config=config.replace(crop=()))
         self._smoothings = _smoothings(datasets, config)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...config import DiscoverConfig
 from ...execute.backend import make_evaluator
+from ...execute.custom import kernel_code
 from ...execute.forest import Forest, Grammar, meeting_pairs, parse
 from ...functions import Op, Token
 from ...library import Variables
@@ -62,7 +63,7 @@ class TermSpace:
         def row(token: Token) -> tuple[int, ...]:
             argument = int(number_bits(token.value)) if token.op == Op.NUMBER else token.index
             wrapped = -1 if scheme.tokens_choose_wrapping and token.wraps else periodic
-            return token.op, token.arity, argument, token.order, wrapped
+            return kernel_code(token), token.arity, argument, token.order, wrapped
 
         return Grammar(
             tokens=np.array([row(token) for token in tokens], np.int64).reshape(-1, 5),

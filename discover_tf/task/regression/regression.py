@@ -81,7 +81,7 @@ class RegressionTask:
             faults[scales < COEFFICIENT_BOUNDS[0]] = Fault.SMALL_COEFFICIENT
             faults[scales > COEFFICIENT_BOUNDS[1]] = Fault.LARGE_COEFFICIENT
         nmse = np.where(faults, np.nan, heads[:, 1]) * self._nmse_factor
-        rewards = reward(nmse, batch.lengths, self.config.reward_alpha)
+        rewards = reward(self.config, nmse, batch.lengths, batch.lengths, len(self.dataset.y))
         keys = np.fromiter(map(hash, trees), np.int64).view(np.uint64)
         return Scores(faults == 0, rewards, nmse, batch.lengths, keys), fitted, faults
 

@@ -23,7 +23,7 @@ _ROUNDING = 1e-13
 _MEDIAN_OF_NORMAL = 0.6745  # of its magnitude
 
 
-def add_noise(dataset: PDEDataset, level: float, seed: int = 0) -> PDEDataset:
+def add_noise(dataset: PDEDataset, level: float, seed: int | np.random.Generator = 0) -> PDEDataset:
     """A copy with Gaussian noise of `level` times each field's standard deviation."""
     if not isinstance(dataset, PDEDataset) or not 0 <= level < math.inf:
         raise DiscoverError("add_noise takes a PDEDataset and a level of 0 or more")
