@@ -66,7 +66,7 @@ def test_every_operator_under_every_guard(guards):
         "n4 u",
         "n5 u",
     ]
-    texts = exact + [f"{name} u" for name in UNARY]
+    texts = exact + [f"{name} u" for name in UNARY] + ["pow u x"]
     grid, nodes, terms = lay_out(rough({"x": 5, "t": 5}), texts, guards=guards, stencils="kd")
     awkward = [0, -0.0, 1e-4, -1e-11, 1e-200, -1e200, 2e6, 60, -800, 800, np.inf, np.nan, -1.3]
     grid.inputs[0, : len(awkward)] = awkward

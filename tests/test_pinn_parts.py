@@ -124,11 +124,17 @@ def test_open_form_terms_match_sympy():
         for name, token in OPERATORS.items()
         if token.op > Op.DIV and token.operator and not token.protected and token.arity == 1
     ]
-    inner = [[name, "sub", "u", "v"] for name in functions]
+    inner = [[name, *["inv"] * (name == "asin"), "sub", "u", "v"] for name in functions]
     leaves, binary = ["u", "v", "x", "y", "t"], ["add", "sub", "mul"]
     inner += [random_program(rng, leaves, ["sin", "n2"], binary, 2) for _ in range(25)]
     texts = [" ".join([rng.choice(["diff_x", "diff2_x", "lap"]), *names]) for names in inner]
-    for text in [*texts, "diff_x mul u diff_t v", "diff4_x mul u u", "diff2_y div x v"]:
+    for text in [
+        *texts,
+        "diff_x mul u diff_t v",
+        "diff4_x mul u u",
+        "diff2_y div x v",
+        "diff2_x pow u v",
+    ]:
         equation = equation_of(problem, (1, text))
         symbols = {name: problem.space.values([p])[0] for name, p in equation.symbols().items()}
         fast = problem.space.values([equation.parts[0][1]])[0]

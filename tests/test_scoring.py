@@ -8,11 +8,11 @@ from conftest import heat, make_task, published, random_program
 
 import discover_tf as kd
 from discover_tf.execute.pointwise import apply_to_all
-from discover_tf.functions import Op
+from discover_tf.functions import OPERATORS, Op
 from discover_tf.program import Batch
 
 POINTS = kd.DiscoverConfig(weak_form=False)
-UNARY = [name for name in naive.POINTWISE if name not in ("add", "sub", "mul", "div")]
+UNARY = [name for name in naive.POINTWISE if OPERATORS[name].arity == 1]
 
 
 def rough_data(rng, sizes, **options):

@@ -75,7 +75,9 @@ def computations(library: Library, config: DiscoverConfig, device: str) -> tuple
 def _chosen(field: str, given: str | Extension, built_in: Mapping[str, T], kind: type[T]) -> T:
     part = built_in[given] if isinstance(given, str) else given.value
     if not isinstance(part, kind):
-        raise DiscoverError(f"{field} must be one of {', '.join(built_in)}, or a {kind.__name__}")
+        raise DiscoverError(
+            f"{field} must be one of {', '.join(built_in)}, or a kd.{kind.__name__}"
+        )
     return part
 
 

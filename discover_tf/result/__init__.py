@@ -57,7 +57,7 @@ class Result(Findings):
         return list(self.front)
 
     def coefficients(self) -> pd.DataFrame:
-        """A row per term of the answer. From `low` to `high` is the 95% interval."""
+        """A row per term. `low` to `high` is a 95% interval on noisy data, and else a rough one."""
         terms = self.best.equation.terms
         names = list(map(self.best.equation.term_text, terms))
         weights, errors = np.array(list(terms.values())), np.array(self.uncertainties or np.nan)

@@ -110,7 +110,7 @@ class System:
         starts = {block: self._starting(*block) for block in self._blocks}
         self.start = np.concatenate([values[self._free] for values in starts.values()])
         space = [axis.values for axis in self.axes[1:]]
-        levels = [roughness(u.reshape(*map(len, space)), space)[0] for u in starts.values()]
+        levels = [roughness(u.reshape(*map(len, space), 1), space)[0] for u in starts.values()]
         self.noise = np.repeat(levels, self._free.sum())
         # Tolerances must not depend on the interior at later times, which a forecast lacks.
         sizes = {n: max(_peak(starts[n, 0]), _peak(e.c)) or 1.0 for n, e in self._edges.items()}

@@ -157,6 +157,8 @@ class _Graph:
             )
 
         def call(name: str, children: list[int]) -> int:
+            if name == "sign":
+                return call("div", [*children, call("abs", children)])
             token = OPERATORS.get(name.lower())
             return self._add(token.op, *children) if token else self._number(math.nan)
 
