@@ -50,7 +50,6 @@ class Surroundings:
 
 def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result:
     """One search per left side."""
-    config.require_extensions()
     results: list[Result] = []
     problems = make_problems(data, config, reuse=around.reuse)
     kind = "table" if isinstance(data, TabularDataset) else "grid"
@@ -112,7 +111,7 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
     if known := without_search(problem):
         return _result(problem, *known, digest, devices)
 
-    search = _search(problem, around)
+    search = _search(problem, around, digest)
     saver = around.checkpoints.attach(search, number, digest)
     with around.watch(search) as observer:
         stop_reason = search.run([saver, observer] if observer else [saver], around.stop)
@@ -132,17 +131,14 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
     return result
 
 
-def _search(problem: Problem, around: Surroundings) -> Search:
+def _search(problem: Problem, around: Surroundings, digest: str) -> Search:
+    subject = problem.name, digest, problem.lhs
     if isinstance(problem, PointProblem):
-        return CycledSearch(problem, around.recorders, answer)
+        return CycledSearch(problem, around.recorders, answer, subject)
     space = problem.bank_space
     aggregator = Aggregator(space, problem.task.library) if space else None
     return Search(
-        problem.search_task,
-        problem.config,
-        aggregator,
-        around.recorders(problem),
-        (problem.name, problem.lhs),
+        problem.search_task, problem.config, aggregator, around.recorders(problem), subject
     )
 
 

@@ -1,6 +1,7 @@
 """Priors, rewards, callbacks, cells, optimizers and warm starts; alone, resumed and in sweeps."""
 
 import pickle
+import shutil
 import sys
 from functools import partial
 from pathlib import Path
@@ -88,14 +89,17 @@ def test_a_reward_picks_a_tables_answer():
     ("fields", "words"),
     [
         ({"custom_priors": [lambda tree: 1 if tree.length > 2 else 0]}, "in place of if"),
-        ({"custom_priors": [lambda tree: tree.length > 2]}, r"\(tokens, lanes\)"),
+        ({"custom_priors": [lambda tree: tree.length > 2]}, r"\(tokens, trees\)"),
         ({"custom_priors": [lambda tree: tree.token_is("dvi")]}, "did you mean 'div'"),
         ({"custom_priors": [lambda t: t.bias(t.arity >= 0, np.nan)]}, "no legal token"),
         ({"custom_priors": ["no_such_module:prior"]}, "cannot import"),
         ({"custom_priors": ["prior"]}, "not an import path"),
-        ({"reward_function": lambda fits: -fits.nmse}, "0 or more"),
+        ({"reward_function": lambda fits: -fits.nmse}, "from 0 to 1e6"),
         ({"reward_function": lambda fits: 1.0}, "each program"),
         ({"callbacks": [3]}, "must be a function"),
+        ({"callbacks": [kd.TensorBoard]}, "must be a function"),
+        ({"reward_function": lambda nmse, size: nmse}, "one argument"),
+        ({"cell": kd.Cell(1, [("a", 1)], lambda gate, x, h: [gate("b", x, h[0])])}, "list it in"),
         ({"cell": "gry"}, "did you mean 'gru'"),
         ({"optimizer": np.sin}, "or a kd.Optimizer"),
         ({"warm_start": STORED / "noisy_v2.json"}, "damaged"),
@@ -121,6 +125,9 @@ def test_a_callback_sees_each_iteration_and_its_stop_outlasts_a_resume(tmp_path)
     assert [each.best.expression for each in seen] == list(history.best_expression)
     assert str(seen[0].program(seen[0].scores.reward.argmax())).count("(") > 0
     assert len(fit(callbacks=[stop_at_two], checkpoint_dir=tmp_path).result_.history) == 2
+    for _ in range(2):  # its state has changed by the second time
+        stateful = [lambda each: seen.append(each) or len(seen) > 2]
+        assert len(fit(callbacks=stateful, checkpoint_dir=tmp_path / "b").result_.history) == 1
     assert fit(checkpoint_dir=tmp_path).result_.history.equals(fit().result_.history)
 
 
@@ -246,6 +253,44 @@ def test_a_runs_key_follows_the_code_that_a_part_uses(parts):
         ("0.5", "0.6"),
     ]
     assert len({key(PARTS), *(key(PARTS.replace(*edit)) for edit in edits)}) == 5
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@functools.wraps(kd.discover_reward)\ndef f(x): return @@",
+        "class D:\n def __init__(s, g): functools.update_wrapper(s, g)\n"
+        " def __call__(s, x): return @@\nf = D(lambda x: x)",
+        "def f(x): return f.k\nf.k = @@",
+        "@functools.singledispatch\ndef g(a): return @@\ndef f(x): return g(x)",
+        "@numba.njit\ndef g(a): return @@\ndef f(x): return g(x)",
+        "g = np.frompyfunc(lambda a: @@, 1, 1)\ndef f(x): return g(x)",
+    ],
+)
+def test_an_edit_under_a_decorator_counts(text, parts, monkeypatch):
+    monkeypatch.chdir(parts)
+    hashes = []
+    for number in "232":
+        head = "import functools, numba, numpy as np, discover_tf as kd\n"
+        Path("own_parts.py").write_text(head + text.replace("@@", number))
+        hashes.append(BASE.replace(reward_function="own_parts:f").reward_function.sha256)
+    assert hashes[0] == hashes[2] != hashes[1]
+
+
+def test_each_spec_has_the_module_beside_it(parts):
+    other = shutil.copytree(parts, parts.with_name("other"))
+    (other / "own_parts.py").write_text(PARTS.replace("div", "mul"))
+    first, second = (make_plan(read_spec(each / "spec.toml")).runs[0] for each in (parts, other))
+    assert first.key != second.key
+
+
+def test_a_fit_uses_a_parts_values_as_they_are_when_it_starts():
+    banned, drawn = ["div"], []
+    config = BASE.replace(custom_priors=[lambda tree: tree.token_is(*banned)], n_iterations=1)
+    for banned[0] in ("n2", "div"):
+        fit(config=config, callbacks=[drawn.append])
+        names = {name for row in range(100) for name in drawn[-1].program(row).names}
+        assert {"div", "n2"} - names == set(banned)
 
 
 def test_values_that_a_part_holds_count_too():

@@ -80,7 +80,7 @@ def test_keras_works_after_a_fit(lines):
 
 
 def test_a_fatal_error_while_tensorflow_loads_is_shown():
-    code = "from discover_tf import tf_runtime; tf_runtime.start('cpu')"
+    code = "from discover_tf.runtime import tf_runtime; tf_runtime.start('cpu')"
     done = run(code, XLA_FLAGS="--xla_no_such_flag=1")
     assert done.returncode
     assert "xla_no_such_flag" in done.stderr

@@ -14,11 +14,14 @@ import sympy
 from conftest import coefficients, heat
 
 import discover_tf as kd
+from discover_tf.aggregate.bank import Bank
 from discover_tf.core_pde import make_problems
+from discover_tf.equation.term_text import read_term
 from discover_tf.execute import jit
 from discover_tf.execute.pointwise import apply, slope
 from discover_tf.functions import ROWS, Op, symbolic
 from discover_tf.program import Program
+from discover_tf.sweep.recovery import coefficient_error, known_terms
 
 A = np.linspace(-3, 3, 60)
 
@@ -150,6 +153,47 @@ def test_a_bad_operator_is_refused(operator, words):
     with pytest.raises(kd.DiscoverError, match=words):
         config = kd.DiscoverConfig(custom_operators=[operator])
         kd.score(heat(), [[operator.name, "u"]], config)
+
+
+def raising(a):
+    if a <= 0:
+        raise ValueError("not positive")
+    return a * math.log(a)
+
+
+@pytest.mark.parametrize(
+    ("operator", "program"),
+    [
+        (kd.Operator("f", "a * log(a)", raising), "f a"),
+        (kd.Operator("f", "Piecewise((a * log(a), a > 0))"), "f a"),
+        (kd.Operator("f", "Max(a, 0)", lambda a: a if a > 0 else 0.0), "f log a"),
+    ],
+)
+def test_a_term_is_invalid_where_its_printed_form_is_undefined(operator, program, capfd):
+    config = kd.DiscoverConfig(custom_operators=[operator])
+    tables = (kd.TabularDataset(a, A, ["a"]) for a in (A, A + 4))
+    assert [kd.score(table, [program.split()], config).valid[0] for table in tables] == [
+        False,
+        True,
+    ]
+    assert not capfd.readouterr().err
+
+
+def test_an_own_operator_may_be_forbidden_as_it_prints_and_judged_by_name():
+    config = OWN.replace(forbidden_terms=["log(exp(x) + 1)"])
+    bank = Bank(next(make_problems(heat(), config)).space)
+    variables = bank.space.variables
+    own, other = (read_term(f"softplus({name})", variables) for name in "xu")
+    assert bank.optional([own, other]) == [other]
+
+    variables = variables.with_forms({"relu": "Max(a, 0)"})
+    found, known, wrong = (
+        known_terms(text, variables) for text in ("2.2*relu(u)", "2*relu(u)", "relu(-u)")
+    )
+    assert coefficient_error(found, known) == pytest.approx(0.1)
+    assert coefficient_error(wrong, known) is None
+    spec = {"data": {"source": "demo-burgers", "equation": "u_t = softplus(u)"}}
+    assert kd.check_sweep(spec | {"config": {"custom_operators": [SOFTPLUS]}}) == 1
 
 
 def test_a_column_may_have_the_name_of_a_later_operator():

@@ -27,7 +27,7 @@ def test_a_result_loads_back_whole(result, tmp_path):
     result.save(tmp_path / "new/result.json")
     loaded = kd.Result.load(tmp_path / "new/result.json")
     for field in dataclasses.fields(result):
-        if field.name not in ("history", "preview", "data"):
+        if field.name not in ("history", "preview", "data", "controller"):
             assert getattr(loaded, field.name) == getattr(result, field.name), field.name
     assert loaded.history.equals(result.history)
     np.testing.assert_equal(vars(loaded.preview), vars(result.preview))

@@ -49,7 +49,7 @@ def test_the_table_example_of_kds_documentation():
 @pytest.mark.parametrize("operator", naive.POINTWISE)
 def test_a_constant_is_found_through_every_operator(operator):
     """An exact fit in a few steps needs the operator's exact derivative."""
-    binary = operator in ("add", "sub", "mul", "div")
+    binary = operator in ("add", "sub", "mul", "div", "pow")
     inner = 0.4 * A + 0.1
     y = B + naive.POINTWISE[operator](*([B, inner] if binary else [inner]))
     program = ["add", "b", operator, *["b"] * binary, "add", "mul", "const", "a", "0.1"]

@@ -1,6 +1,7 @@
 """A bank of terms as short unit vectors, and the best equations that can be made of them."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
 from operator import itemgetter
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -10,6 +11,7 @@ from ..equation import Equation
 from ..equation.monomial import Monomial, cost, families, to_program
 from ..equation.term_text import read_term
 from ..errors import DiscoverError
+from ..library import Variables
 from ..program import Program
 from ..runtime.arrays import Floats
 from ..task.pde.terms import TermSpace
@@ -89,6 +91,12 @@ class Bank:
     def optional(self, candidates: Iterable[Monomial]) -> list[Monomial]:
         """Those that may join the required terms, the simplest first."""
         others = set(candidates) - self._forbidden - set(self.required)
+        if self._forbidden and (own := {row.name for row in self.space.variables.operators}):
+            # A user's operator prints as its form, and may have been forbidden in that spelling.
+            printed = partial(_printed, self.space.variables)
+            barred = set(map(printed, self._forbidden))
+            with_own = [term for term in others if any(own.intersection(a.names) for a, _ in term)]
+            others.difference_update(term for term in with_own if printed(term) in barred)
         return in_order(self._constraints.allowed(others))
 
     def allows_sum(self, terms: Iterable[Monomial]) -> bool:
@@ -124,6 +132,11 @@ class Bank:
     def propose_from(self, pools: Iterable[Iterable[Monomial]]) -> list[Proposal]:
         """Like `propose`, but each sum keeps to one pool."""
         return sorted({p.terms: p for pool in pools for p in self.propose(pool)}.values())
+
+
+@lru_cache(maxsize=2**12)
+def _printed(variables: Variables, term: Monomial) -> frozenset[object]:
+    return frozenset(Equation("", ((1.0, to_program(term, variables)),), variables).terms)
 
 
 def leaders(proposals: Iterable[Sum], count: int) -> list[Sum]:

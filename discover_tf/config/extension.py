@@ -1,5 +1,6 @@
 """A part of a search that the user supplies, as a config holds it."""
 
+import inspect
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -39,6 +40,9 @@ class Extension:
     def _check(name: str, given: Any) -> None:
         """The controller checks a cell or an optimizer."""
 
+    def rehashed(self) -> Self:
+        return type(self)(self.path, user_code.fingerprint(self.value, self.path), self.value)
+
     def stored(self) -> dict[str, str]:
         return {"path": self.path, "sha256": self.sha256}
 
@@ -58,8 +62,22 @@ class Extension:
 class Function(Extension):
     @staticmethod
     def _check(name: str, given: Any) -> None:
-        if not callable(given):
+        if not callable(given) or isinstance(given, type):
             raise DiscoverError(f"{name} must be a function or its import path, not {given!r:.80}")
+        try:
+            inspect.signature(given).bind(None)
+        except TypeError:
+            raise DiscoverError(f"{name} must take one argument; {given!r:.80} does not") from None
+        except ValueError:  # a built-in function may have no signature
+            pass
+
+    @property
+    def identity(self) -> str:
+        """Unlike the hash, it stays the same when only the function's state changes."""
+        code = getattr(self.value, "__code__", None) or getattr(
+            self.value.__call__, "__code__", None
+        )
+        return user_code.fingerprint(code, self.path) if code else self.path
 
 
 class CustomOperator(Extension):
@@ -74,6 +92,9 @@ class CustomOperator(Extension):
 
 class Weights(Extension):
     """Its path is that of a file."""
+
+    def rehashed(self) -> Self:
+        return type(self)(self.path, self.value.sha256, self.value)
 
     @classmethod
     def _named(cls, name: str, value: Any) -> Self:

@@ -320,13 +320,20 @@ class DiscoverConfig(Settings):
                 if isinstance(each, Extension):
                     yield name, each
 
-    def require_extensions(self) -> None:
+    def ready(self) -> Self:
+        """For a fit that starts now: what a part reads may have changed since it was given."""
+        changes: dict[str, Any] = {}
         for name, part in self.extensions:
             if part.value is None:
                 raise DiscoverError(
                     f"this config was stored with {part.path} as {name}, which is never loaded "
                     f"unasked; give it again, with config.replace({name}=...)"
                 )
+            is_listed = isinstance(getattr(self, name), tuple)
+            changes[name] = (
+                [*changes.get(name, ()), part.rehashed()] if is_listed else part.rehashed()
+            )
+        return self.replace(**changes) if changes else self
 
     @classmethod
     def preset(cls, name: str, **overrides: Any) -> Self:

@@ -55,10 +55,10 @@ class ControllerWeights:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        saved = archive.read(Path(path).expanduser(), *_FORMAT)
-        with suppress(KeyError, AttributeError, msgspec.ValidationError):
+        with suppress(KeyError, AttributeError, msgspec.ValidationError, archive.DamagedError):
+            saved = archive.read(Path(path).expanduser(), *_FORMAT)
             return cls(saved["architecture"], saved["arrays"], saved["labels"])
-        raise DiscoverError(f"the controller {path} is damaged")
+        raise DiscoverError(f"{path} is not a saved controller, or is damaged")
 
     def __repr__(self) -> str:
         return f"ControllerWeights({sum(each.size for each in self.arrays.values())} weights)"

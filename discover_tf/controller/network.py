@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import attention
+from ..errors import DiscoverError
 from ..runtime.tf_runtime import tf
 from ..tf_state_manager import StateManager
 from .cells import Cell
@@ -102,6 +103,8 @@ class Network:
 def _gate(
     weights: Mapping[str, tf.Tensor], layer: int, name: str, inputs: tf.Tensor, state: tf.Tensor
 ) -> tf.Tensor:
+    if f"{name}{layer}_bias" not in weights:
+        raise DiscoverError(f"the cell's step uses the gate {name!r}; list it in gates")
     return attention.dense(weights, f"{name}{layer}", tf.concat([inputs, state], 0))
 
 

@@ -34,7 +34,9 @@ def warm_started(fresh: ControllerWeights, trained: ControllerWeights) -> NDArra
     """`fresh` as a flat vector, with the trained weights of all that the two have in common."""
     for name, value in fresh.architecture.items():
         if (theirs := trained.architecture.get(name)) != value:
-            raise DiscoverError(f"warm_start was trained with {name}={theirs!r}, not {value!r}")
+            raise DiscoverError(
+                f"warm_start was trained with {name}={theirs!r:.20}, not {value!r:.20}"
+            )
     if not all(np.isfinite(array).all() for array in trained.arrays.values()):
         raise DiscoverError("warm_start has weights that are not finite")
     try:

@@ -69,6 +69,7 @@ def _program(text: str, variables: Variables, longest: int) -> Program | None:
 
 def _call(variables: Variables, name: str, children: list[list[str]]) -> list[str]:
     known = {n: t for n, t in variables.known_tokens.items() if t.operator and not t.protected}
+    name = "abs" if name == "Abs" else name  # as it prints
     if name not in known:
         raise unknown("function", name, (n for n, token in known.items() if token.is_function))
     if known[name].arity != len(children):

@@ -1,5 +1,6 @@
 """The user's operators. Kernels call them by address, and so need not be compiled again."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from types import FunctionType
@@ -50,7 +51,14 @@ def _compiled(row: Operator, function: Callable[..., float] | None) -> Any:
         value = jit((lambda a, b: own(a, b)) if row.arity == 2 else lambda a, _b: own(a))
 
     def entry(side: int, a: float, b: float) -> float:
-        return value(a, b) if side == VALUE else by_b(a, b) if side else by_a(a, b)  # type: ignore
+        if math.isnan(a) or math.isnan(b):  # which max() or a comparison would hide
+            return math.nan
+        try:  # adding 0.0 raises on None, which a function without a branch for these gives
+            if side == VALUE:
+                return value(a, b) + 0.0
+            return by_b(a, b) + 0.0 if side else by_a(a, b) + 0.0
+        except Exception:
+            return math.nan
 
     try:
         return numba.cfunc("float64(int64, float64, float64)", error_model="numpy")(entry)

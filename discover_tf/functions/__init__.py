@@ -76,7 +76,8 @@ def derivative_name(order: int, axis: str | None = None) -> str:
 
 
 def custom_token(row: Operator) -> Token:
-    return Token(row.name, CUSTOM, row.arity, zlib.crc32(row.form.encode()), operator=row)
+    index = zlib.crc32(f"{row.name} {row.form}".encode())
+    return Token(row.name, CUSTOM, row.arity, index, operator=row)
 
 
 def number_token(value: float) -> Token:

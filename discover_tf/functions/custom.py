@@ -1,7 +1,6 @@
 """Checking an operator of the user's, since its function is scored and its form is printed."""
 
 import math
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -27,7 +26,9 @@ def form_of(row: Operator) -> sympy.Expr:
         names = (*symbolic.FUNCTIONS, "a", "b", "pi", "E")
         raise unknown(f"name in the form of {row.name}:", error.args[0], names) from None
     except (SyntaxError, ValueError, TypeError, AttributeError, ArithmeticError) as error:
-        raise DiscoverError(f"cannot read the form of {row.name}: {error}") from None
+        raise DiscoverError(
+            f"cannot read the form of {row.name}: {error}; write it like 'a**2 / (1 + exp(-b))'"
+        ) from None
     return form
 
 
@@ -40,8 +41,8 @@ def slopes_of(row: Operator) -> list[sympy.Expr]:
 def check(row: Operator) -> None:
     if not (isinstance(row.name, str) and row.name.isidentifier()) or row.name in OPERATORS:
         raise DiscoverError(f"an operator needs a new one-word name, not {row.name!r}")
-    if replace(row, weight=0) != Operator(row.name, row.form, weight=0):
-        raise DiscoverError(f"give {row.name} only a name, a form, a function and a weight")
+    if not isinstance(row.weight, int) or row != Operator(row.name, row.form, weight=row.weight):
+        raise DiscoverError(f"give {row.name} only a name, a form, a function and a whole weight")
     form = form_of(row)
     if row.function is None:
         return
@@ -51,7 +52,7 @@ def check(row: Operator) -> None:
         try:
             with np.errstate(all="ignore"):
                 found = float(row.function(*operands))
-        except (ValueError, ArithmeticError, TypeError):  # outside its domain
+        except Exception:  # outside its domain
             continue
         if math.isfinite(found):
             expected = sympy.N(exact(*map(sympy.Float, operands)))

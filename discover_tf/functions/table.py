@@ -1,9 +1,11 @@
 """The pointwise operators. Kernels, constant fitting, printing and simulation derive from here."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from ..errors import DiscoverError
 from .formula import fold
 
 
@@ -45,10 +47,12 @@ def _as_text(form: Any) -> str:
 
     if not callable(form) or isinstance(form, sympy.Symbol):
         return str(form)
-    try:
-        return str(form(sympy.Symbol("a")))
-    except TypeError:
-        return str(form(*sympy.symbols("a b")))
+    for operands in (["a"], ["a", "b"]):
+        with suppress(TypeError, AttributeError):
+            return str(form(*map(sympy.Symbol, operands)))
+    raise DiscoverError(
+        "a form must be text, or take one or two SymPy symbols; use sympy.exp, not np.exp"
+    )
 
 
 def _power(n: int) -> Operator:

@@ -93,7 +93,7 @@ class Model:
 
         Ctrl-C, SIGTERM and SIGUSR1 take effect once the run is saved and `result_` is set.
         """
-        config = self.config_for(dataset)
+        config = self.config_for(dataset).ready()
         if max_seconds is not None:
             config = config.replace(max_seconds=max_seconds)
         if self._carries_weights and self._result and self._result.controller:

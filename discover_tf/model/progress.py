@@ -7,7 +7,7 @@ from typing import Self
 
 from tqdm import tqdm
 
-from ..memory import Candidate
+from ..memory import Candidate, entries
 from ..train import Search
 
 _BOUNDED = "{percentage:3.0f}%|{bar:12}| {n}/{total} [{elapsed}] {desc}"
@@ -35,12 +35,12 @@ class Progress:
         )
 
     def __call__(self, search: Search) -> None:
-        latest = search.latest
+        winner = search.hall_of_fame.winner()
         if search.activity:
             self._show_activity(*search.activity)
-        elif latest and latest.winner != self._shown and latest.best:
-            self._shown = latest.winner
-            text = f"reward {latest.best.reward:.4f}  {latest.best.equation}"
+        elif winner and winner != self._shown:
+            self._shown = winner
+            text = f"reward {winner.reward:.4f}  {entries(search.task, [winner])[0].equation}"
             if self._bar.disable and text != self._text:
                 print(f"iteration {len(search.history)}: {text}", file=sys.stderr)
             self._text = text

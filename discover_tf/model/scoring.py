@@ -23,8 +23,7 @@ def score(
     Any known token may be used, whatever the config's library, and no prior applies.
     """
     config = config or DiscoverConfig()
-    config = config.replace(device=device or config.device)
-    config.require_extensions()
+    config = config.replace(device=device or config.device).ready()
     programs = [_token_names(program) for program in programs]
     tokens = [name for program in programs for name in program]
     task = next(make_problems(data, config, tokens)).task

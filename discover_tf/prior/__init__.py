@@ -147,10 +147,15 @@ class Custom:
             found = tf.broadcast_to(found, tree.shape)
         except DiscoverError:
             raise
-        except (TypeError, ValueError, tf.errors.InvalidArgumentError) as error:
+        except (
+            TypeError,
+            ValueError,
+            NotImplementedError,
+            tf.errors.InvalidArgumentError,
+        ) as error:
             raise DiscoverError(
-                f"the prior {self.part.path} must give a (tokens, lanes) tensor, using &, | and ~ "
-                f"in place of if, and, or, not: {str(error).partition(chr(10))[0]}"
+                f"the prior {self.part.path} must give a (tokens, trees) tensor, using &, | and ~ "
+                f"in place of if, and, or, not and NumPy: {str(error).partition(chr(10))[0]}"
             ) from error
         if found.dtype == tf.bool:
             return found

@@ -1,6 +1,7 @@
 """Users' own objects: finding them by import path, and telling when their code has changed."""
 
 import dis
+import gc
 import hashlib
 import importlib
 import os
@@ -12,7 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from ..errors import DiscoverError
@@ -22,7 +23,8 @@ _LIBRARY_FOLDERS = (
     str(Path(__file__).parents[1]) + os.sep,
 )
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
-_imported: dict[str, tuple[Path, bytes]] = {}  # the modules that `imported` loaded, as they were
+# The modules that `imported` loaded: each one's file and text, and where modules were looked for.
+_imported: dict[str, tuple[Path, bytes, list[str]]] = {}
 
 
 def search_path() -> list[str]:
@@ -45,7 +47,11 @@ def imported(path: str) -> Any:
     module, _, name = path.partition(":")
     if not (module and name):
         raise DiscoverError(f"{path!r} is not an import path such as 'my_module:my_function'")
-    if any(not file.exists() or file.read_bytes() != text for file, text in _imported.values()):
+    places = search_path()
+    if not all(
+        where == places and file.exists() and file.read_bytes() == text
+        for file, text, where in _imported.values()
+    ):
         while _imported:
             sys.modules.pop(_imported.popitem()[0], None)
     before, usual = set(sys.modules), sys.dont_write_bytecode
@@ -60,7 +66,7 @@ def imported(path: str) -> Any:
         sys.dont_write_bytecode = usual
         for each in set(sys.modules) - before:
             if (file := _file(sys.modules[each])).endswith(".py") and _is_users(file):
-                _imported[each] = Path(file), Path(file).read_bytes()
+                _imported[each] = Path(file), Path(file).read_bytes(), places
 
 
 def import_path(value: object) -> str:
@@ -83,6 +89,8 @@ def fingerprint(value: object, path: str) -> str:
     digest, seen, package = hashlib.sha256(), dict[int, object](), path.split(":")[0].split(".")[0]
 
     def is_own(module: Any) -> bool:
+        """Of a module, or of a function's globals, which `functools.wraps` cannot disguise."""
+        module = SimpleNamespace(**module) if isinstance(module, dict) else module
         top = getattr(module, "__name__", "__main__").partition(".")[0]
         return (top in ("__main__", package) and top != "discover_tf") or _is_users(_file(module))
 
@@ -91,8 +99,11 @@ def fingerprint(value: object, path: str) -> str:
             return [item.co_code, item.co_consts, item.co_names, *_imported_files(item)]
         if isinstance(item, ModuleType):
             return [item.__name__]
-        if isinstance(item, FunctionType | type) and not is_own(sys.modules.get(item.__module__)):
+        if isinstance(item, type) and not is_own(sys.modules.get(item.__module__)):
             return [item.__module__, item.__qualname__]
+        if isinstance(item, FunctionType) and not is_own(item.__globals__):
+            wrapped = vars(item).get("__wrapped__"), *vars(item).get("registry", {}).values()
+            return [item.__globals__["__name__"], item.__code__.co_qualname, wrapped]
         if isinstance(item, FunctionType):
             names = sorted(_names(item.__code__))
             used = [item.__globals__[name] for name in names if name in item.__globals__]
@@ -101,7 +112,7 @@ def fingerprint(value: object, path: str) -> str:
                 if isinstance(each, ModuleType) and is_own(each):
                     members = [vars(each)[name] for name in names if name in vars(each)]
                     used += [new for new in members if not any(new is old for old in used)]
-            return [item.__code__, item.__defaults__, item.__kwdefaults__, used]
+            return [item.__code__, item.__defaults__, item.__kwdefaults__, vars(item), used]
         if isinstance(item, type):
             members = [(k, v) for k, v in vars(item).items() if callable(v) or k[:2] != "__"]
             return [item.__bases__, members]
@@ -111,12 +122,15 @@ def fingerprint(value: object, path: str) -> str:
             return sorted(map(repr, item))
         if isinstance(item, dict | list | tuple):
             return list(item.items() if isinstance(item, dict) else item)
-        if hasattr(item, "__wrapped__"):  # as under numba's and TensorFlow's decorators
+        # As under numba's and TensorFlow's decorators, whose other state changes with use.
+        if hasattr(item, "__wrapped__") and not is_own(sys.modules.get(type(item).__module__)):
             return [item.__wrapped__]
+        functions = [each for each in gc.get_referents(item) if isinstance(each, FunctionType)]
         with suppress(Exception):  # an open file or a lock has no state to go by
             state = item.__reduce_ex__(2)  # what pickle would write, which ends in new iterators
-            return [*state[:3], *(list(each or ()) for each in state[3:5])]
-        return [type(item).__name__]
+            rest = [list(each or ()) for each in state[3:5]]
+            return [state if isinstance(state, str) else [*state[:3], *rest], functions]
+        return [type(item).__name__, functions]
 
     waiting = [value]
     while waiting:

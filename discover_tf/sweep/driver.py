@@ -14,7 +14,7 @@ from typing import Any
 from ..checkpoint import StopSignals
 from ..errors import DiscoverError, unknown
 from ..runtime import host
-from ..runtime.user_code import search_path
+from ..runtime.user_code import importing_from, search_path
 from .folder import Folder
 from .local import block, run_locally, share_cpus
 from .outputs import NAMES, derived_files
@@ -134,7 +134,8 @@ def _folder(path: str | PathLike[str]) -> Folder:
 def _job(run: Run, spec: Spec, plan: Plan, store: Folder) -> Job:
     entry = next(each for each in spec.data if each.name == run.data)
     digest, config = plan.subjects[run.data].sha256, run.config | {"seed": run.seed}
-    folders = [*search_path(), str(spec.folder)]
+    with importing_from(spec.folder):
+        folders = search_path()
     return Job(str(store.path), run.key, entry.sources, entry.reading, digest, config, folders)
 
 

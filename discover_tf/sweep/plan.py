@@ -31,6 +31,7 @@ class Subject(NamedTuple):
     sha256: str
     variables: Variables
     known: dict[str, str | None]  # the right side of each left side
+    operators: dict[str, str] | None = None  # the forms of the user's, which `known` may name
 
 
 class Run(NamedTuple):
@@ -62,24 +63,27 @@ def make_plan(spec: Spec) -> Plan:
     for entry in spec.data:
         with within(entry.name):
             data = load(entry.sources, **entry.reading)
-            subject = plan.subjects[entry.name] = _subject(entry, data)
+        digest, operators = data_hash(data), dict[str, str]()
         # A preset's numerics depend on whether the data is a published set.
-        identity = subject.sha256, getattr(data, "published_as", None)
+        identity = digest, getattr(data, "published_as", None)
         for variant, fields in spec.variants.items():
             for point in spec.points():
                 shown = {name: _cell(value) for name, value in point.items()}
                 with within(label(entry.name, variant, shown)), importing_from(spec.folder):
                     config = _config(entry.fields | fields | point, entry, data, spec.folder)
                     _check(config, data)
+                operators |= {op.value.name: op.value.form for op in config.custom_operators}
                 changed = _changed(config)
                 plan.runs.extend(
                     Run(_key(identity, changed, seed), entry.name, variant, shown, seed, changed)
                     for seed in spec.seeds
                 )
+        with within(entry.name):
+            plan.subjects[entry.name] = _subject(entry, data, digest, operators)
     return plan
 
 
-def _subject(entry: DataSpec, data: Data) -> Subject:
+def _subject(entry: DataSpec, data: Data, digest: str, operators: dict[str, str]) -> Subject:
     first = first_of(data)
     sides = first.left_sides
     known: dict[str, str | None] = dict.fromkeys(sides)
@@ -93,9 +97,9 @@ def _subject(entry: DataSpec, data: Data) -> Subject:
             raise unknown("left side", lhs, known)
         if known[lhs]:
             raise DiscoverError(f"there are two equations for {lhs}")
-        known_terms(right_side, first.variables)
+        known_terms(right_side, first.variables.with_forms(operators))
         known[lhs] = right_side
-    return Subject(data_hash(data), first.variables, known)
+    return Subject(digest, first.variables, known, operators)
 
 
 def _config(fields: Fields, entry: DataSpec, data: Data, folder: Path) -> DiscoverConfig:
@@ -114,12 +118,11 @@ def _config(fields: Fields, entry: DataSpec, data: Data, folder: Path) -> Discov
         values[name] = (values.get(name) or {}) | {inner: value} if dot else value
     if isinstance(values["warm_start"], str | Path):
         values["warm_start"] = folder / Path(values["warm_start"]).expanduser()
-    return DiscoverConfig(**values)
+    return DiscoverConfig(**values).ready()
 
 
 def _check(config: DiscoverConfig, data: Data) -> None:
     """What a fit would refuse, as far as that needs neither TensorFlow nor a node's devices."""
-    config.require_extensions()
     for name, part in config.extensions:
         if part.path.startswith("<"):
             raise DiscoverError(

@@ -66,7 +66,7 @@ def _term(product: sympy.Expr, coefficient: float) -> _Term:
             coefficient *= float(factor)
         elif base.is_Symbol and exponent.is_number and not exponent.is_Integer:
             factors.append((f"{base}^{_CONSTANT}", [float(exponent)]))
-        elif base.is_Symbol:
+        elif base.is_Symbol or (base.is_Function and len(base.args) > 1):  # such as Max(0, u)
             factors.append((f"{base}^{exponent}", []))
         else:
             name, argument = (base.func.__name__, base.args[0]) if base.is_Function else ("", base)

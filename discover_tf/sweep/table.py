@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..equation import Equation
 from ..errors import DiscoverError
+from ..library import Variables
 from ..program import Program
 from ..runtime.derived import FIGURE_FORMATS
 from .folder import Folder, Record
@@ -119,8 +120,8 @@ def _rows(plan: Plan, store: Folder) -> Iterator[dict[str, Any]]:
     terms_of = cache(known_terms)
 
     @cache  # seeds often agree to the last bit
-    def error_of(found: Equation, right_side: str) -> float | None:
-        return coefficient_error(found.terms, terms_of(right_side, found.variables))
+    def error_of(found: Equation, right_side: str, variables: Variables) -> float | None:
+        return coefficient_error(found.terms, terms_of(right_side, variables))
 
     def judged(outcome: Record, lhs: str, subject: Subject) -> dict[str, Any]:
         variables = subject.variables.with_forms(outcome.get("operators", {}))
@@ -128,7 +129,10 @@ def _rows(plan: Plan, store: Folder) -> Iterator[dict[str, Any]]:
         if known is None:
             return {}
         parts = tuple((weight, Program.of(variables, names)) for weight, names in outcome["parts"])
-        error = error_of(Equation(lhs, parts, variables), known) if outcome["equation"] else None
+        named = subject.variables.with_forms(subject.operators or {})
+        error = (
+            error_of(Equation(lhs, parts, variables), known, named) if outcome["equation"] else None
+        )
         if error is None:
             return {"recovered": False}
         moment = zip(("discovery_iteration", "discovery_seconds"), outcome["arrival"], strict=True)

@@ -13,6 +13,7 @@ from ..library import Library
 from ..program import Batch, Program
 
 COEFFICIENT_BOUNDS = (5e-5, 1e4)  # of `magnitude_filter`
+_LARGEST_REWARD = 1e6  # the controller squares its gradients in float32
 
 
 class Scores(NamedTuple):
@@ -86,9 +87,9 @@ def reward(
     if len(nmse):
         fits = FitStatistics(nmse, size, length, n_rows, config.reward_alpha)
         found = np.asarray((own.value if own else discover_reward)(fits), float)
-        if found.shape != nmse.shape or not ((found >= 0) & (found < np.inf)).all():
+        if found.shape != nmse.shape or not ((found >= 0) & (found <= _LARGEST_REWARD)).all():
             raise DiscoverError(
-                "reward_function must give each program a finite reward of 0 or more, since an "
+                "reward_function must give each program a reward from 0 to 1e6, since an "
                 f"invalid one gets 0; it gave {np.array2string(np.sort(found, None), threshold=6)}"
             )
         rewards[valid] = found

@@ -80,7 +80,7 @@ class Search:
         config: DiscoverConfig,
         aggregator: Aggregator | None = None,
         recorders: Mapping[str, Recorder] | None = None,
-        subject: tuple[str, str] = ("", ""),  # the data's name and the left side
+        subject: tuple[str, str, str] = ("", "", ""),  # the data's name and hash, and the left side
     ) -> None:
         self.stopwatch = Stopwatch()
         with self.stopwatch("import"):
@@ -99,9 +99,8 @@ class Search:
         self.history: list[Record] = []
         self.best_reward = 0.0
         self.recorders = dict(recorders or {})
-        self.latest: Iteration | None = None
         self._subject = subject
-        self._stopped_by: str | None = None  # the hash of a callback
+        self._stopped_by: str | None = None  # a callback's identity
 
     @property
     def position(self) -> int:
@@ -147,13 +146,13 @@ class Search:
             self.front.offer(batch, scores)
             self._record(float(scores.reward.max()), statistics)
             row, winner = self.history[-1], self.hall_of_fame.winner()
-            self.latest = iteration = drawn(*self._subject, self.config, row, winner=winner)
+            iteration = drawn(*self._subject, self.config, row, winner=winner)
             for recorder in self.recorders.values():
                 recorder.record(self, iteration)
         for callback in self.config.callbacks:
             answer = callback.value(iteration)  # only a truth value counts, and not a byte count
             if isinstance(answer, bool | np.bool_) and answer:
-                self._stopped_by = callback.sha256
+                self._stopped_by = callback.identity
 
     def rescore(self, task: Task) -> None:
         """Go on with `task`, whose rewards differ from those of the remembered programs."""
@@ -284,7 +283,9 @@ class Search:
         logger.warning("%s; such draws are invalid (history.n_dead_ends): %s", message, remedy)
 
     def limit_reached(self, seconds: float = 0.0) -> str | None:
-        if any(each.sha256 == self._stopped_by for each in self.config.callbacks):
+        if self._stopped_by and any(
+            each.identity == self._stopped_by for each in self.config.callbacks
+        ):
             return "callbacks"
         return self._limit(seconds)
 

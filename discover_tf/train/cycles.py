@@ -36,8 +36,8 @@ class CycledSearch(Search):
         problem: PointProblem,
         recorders: Callable[[Problem], Mapping[str, Recorder]],
         answer: Callable[[Problem, Search, bool], Answer],
+        subject: tuple[str, str, str],
     ) -> None:
-        subject = problem.name, problem.lhs
         super().__init__(problem.task, problem.config, _aggregator(problem), subject=subject)
         self.recorders = dict(recorders(replace(problem, task=cast(Task, _LatestTask(self)))))
         self.problem, self._pinn, self._answer = problem, problem.setup.pinn, answer

@@ -20,6 +20,7 @@ class Iteration:
     """`batch`, `scores` and `elite` are of the controller's draws, not the aggregator's."""
 
     dataset_name: str
+    data_sha256: str
     lhs: str
     config: DiscoverConfig
     record: Record  # its row of the history

@@ -25,7 +25,7 @@ class TensorBoard:
         from ..runtime.tf_runtime import start, tf
 
         search, (latest, writer) = (
-            (iteration.dataset_name, iteration.lhs, iteration.config),
+            (iteration.data_sha256, iteration.lhs, iteration.config),
             self._open,
         )
         figures = iteration.record._asdict().items()
@@ -51,6 +51,8 @@ class TensorBoard:
 
     def _run_folder(self, iteration: Iteration) -> Path:
         config = {k: v for k, v in iteration.config.stored().items() if k not in _NOT_IN_NAME}
-        digest = hashlib.sha256(json.dumps(config).encode()).hexdigest()[:6]
+        digest = hashlib.sha256(json.dumps([iteration.data_sha256, config]).encode()).hexdigest()[
+            :6
+        ]
         parts = iteration.dataset_name, iteration.lhs, digest, str(iteration.config.seed)
         return Path(self.folder).expanduser() / "_".join(map(file_name, parts))
