@@ -24,6 +24,7 @@ if [ "${1:-}" = --update ]; then
 fi
 
 "$conda" env create --yes --quiet --prefix "$scratch/env" --file environment.lock.yml
+unset PYTHONDONTWRITEBYTECODE
 export CI=true DISCOVER_TF_DATA="$scratch/data" NUMBA_CACHE_DIR="$scratch/kernels"
 "$conda" run --prefix "$scratch/env" python -m pip install --quiet --no-deps --no-build-isolation -e .
 "$conda" run --prefix "$scratch/env" python -m pytest "$@"

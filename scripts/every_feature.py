@@ -22,6 +22,7 @@ import pandas as pd
 import scipy.io
 import xarray
 from against_kd import header, row
+from own_ablation import no_nested_division
 
 import discover_tf as kd
 
@@ -152,6 +153,34 @@ def sweeps() -> Iterator[Feature]:
         yield Feature("Sweep", f"{seeds} runs", call, ["sweep", spec, "--quiet"])
 
 
+def usual_reward(fits: kd.FitStatistics) -> np.ndarray:
+    return np.maximum((1 - fits.alpha * fits.size) / (1 + np.sqrt(fits.nmse)), 0)
+
+
+def own_parts() -> Iterator[Feature]:
+    """Each restates a built-in part, so both searches make the same draws."""
+    relation = kd.Relation(["div"], ["div"], "descendant")
+    configs = {
+        "built-in": {"relational_priors": [relation]},
+        "own": {"custom_priors": [no_nested_division], "reward_function": usual_reward},
+    }
+    for kind, config in configs.items():
+        spec = {"data": "burgers", "preset": "paper", "config": config}
+        kd.run_sweep(spec, f"compiling-{kind}", workers=1, threads=1, verbose=False)
+        call = partial(kd.run_sweep, spec | {"seeds": 10}, kind, verbose=False)
+        yield Feature(f"Sweep, {kind} prior and reward", "10 paper runs", call, None)
+    X = np.random.default_rng(7).uniform(1, 3, (2000, 3))
+    table = kd.TabularDataset(X, np.tanh(X[:, 0] - X[:, 1]) / X[:, 2])
+    operators = {
+        "built-in": {"library": {"operators": ["add", "sub", "mul", "div", "tanh"]}},
+        "own": {"custom_operators": [kd.Operator("squash", "tanh(a)")]},
+    }
+    for kind, fields in operators.items():
+        fit(table, generations=1, **fields)
+        call = partial(fit, table, generations=20, **fields)
+        yield Feature(f"Table, {kind} tanh", size(X.shape), call, None)
+
+
 def reports() -> Iterator[Feature]:
     for shape in (GRIDS[0], (96, 96, 60)):
         data = drifting(shape)
@@ -172,6 +201,7 @@ FEATURES = {
     "parts": many_parts,
     "checkpoints": checkpoints,
     "sweeps": sweeps,
+    "own-parts": own_parts,
     "reports": reports,
     "help": lambda: [Feature("`--help`", "", None, ["--help"])],
 }

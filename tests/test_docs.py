@@ -1,24 +1,17 @@
 """Each page's Python examples run in order, and print what the page shows."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import published
 
+import discover_tf as kd
+from discover_tf.train import Search
+
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.S)
-# What the reference pages take as given. Long searches are cut short.
-GIVEN = """
-import numpy as np, discover_tf as kd
-from discover_tf.train import Search
-data = kd.load_dataset("demo-burgers")
-x, t, u, X, y = *data.coords.values(), data.fields["u"], np.eye(4)[:, :2], np.arange(4)
-np.savez("run.npz", x=x, t=t, u=u)
-Search._time_limit = lambda search, _: "max_seconds" if len(search.history) > 1 else None
-"""
 WHOLE = ["README.md", "docs/tutorial.md", "docs/extending.md", "docs/reports.md", "docs/sweeps.md"]
 WITH_GIVEN = ["docs/usage.md", "docs/config.md", "docs/noise.md", "docs/cluster.md"]
 # These need a GPU, minutes of training, or files that only the reader has.
@@ -30,15 +23,26 @@ def outline(text):
     return [re.sub(r"-?\d[\d.e+-]*", "#", " ".join(line.split())) for line in text.splitlines()]
 
 
+def given():
+    """What the reference pages take as given."""
+    data = kd.load_dataset("demo-burgers")
+    np.savez("run.npz", **data.coords, **data.fields)
+    table = {"X": np.eye(4)[:, :2], "y": np.arange(4)}
+    return {"kd": kd, "data": data, **data.coords, **data.fields, **table}
+
+
 @pytest.mark.parametrize("page", WHOLE + WITH_GIVEN)
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     published("burgers")
-    code, shown = zip(*EXAMPLE.findall((ROOT / page).read_text("utf-8")), strict=True)
-    command = [sys.executable, "-c", GIVEN * (page in WITH_GIVEN) + "\n".join(code)]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    for line in outline("".join(shown)):
-        assert line == "..." or line in outline(done.stdout)
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    if page in WITH_GIVEN:  # their long searches are cut short
+        names |= given()
+        monkeypatch.setattr(Search, "_time_limit", lambda search, _: "max_seconds")
+    for code, shown in EXAMPLE.findall((ROOT / page).read_text("utf-8")):
+        exec(code, names)
+        printed = capsys.readouterr().out
+        assert not shown or outline(printed) == outline(shown)
 
 
 def test_no_page_is_left_out():

@@ -307,7 +307,12 @@ def test_values_that_a_part_holds_count_too():
     def sha(function):
         return BASE.replace(reward_function=function).reward_function.sha256
 
-    for make in (scaled, Scaled, lambda n: partial(scaled, n), lambda n: scaled(np.full(3000, n))):
+    for make in (
+        scaled,
+        Scaled,
+        partial(partial, np.multiply),
+        lambda n: scaled(np.full(3000, n)),
+    ):
         assert sha(make(2)) == sha(make(2)) != sha(make(3))
     with pytest.raises(kd.DiscoverError, match="a name at the top of a file"):
         kd.check_sweep({"data": "demo-burgers", "config": {"reward_function": scaled(2)}})

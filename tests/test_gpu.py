@@ -40,7 +40,7 @@ def gpu_or_simulator():
 
 @needs_numba_cuda
 def test_the_kernels_match_the_cpu():
-    python("-m", "pytest", "-q", "gpu_cases.py", **gpu_or_simulator())
+    python("-m", "pytest", "-q", "-n0", "gpu_cases.py", **gpu_or_simulator())
 
 
 @needs_numba_cuda

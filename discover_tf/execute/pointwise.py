@@ -4,6 +4,7 @@ The functions of single numbers are compiled for the GPU too.
 """
 
 import math
+import re
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -54,7 +55,8 @@ def _switch(parameters: str, cases: dict[str, str], otherwise: str, **options: b
     body = "".join(
         f"    if {case}: return {formula}\n" for case, formula in cases.items() if formula
     )
-    namespace: dict[str, Any] = _NAMES | {"__name__": __name__}
+    body = re.sub(r", (\d+)\)", r", plain(\1))", body)  # or each literal argument is compiled for
+    namespace: dict[str, Any] = _NAMES | {"__name__": __name__, "plain": plain}
     exec(f"def switch({parameters}):\n{body}    return {otherwise}", namespace)
     return helper(**options)(namespace["switch"])
 
