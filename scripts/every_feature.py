@@ -134,7 +134,9 @@ def many_parts() -> Iterator[Feature]:
 def checkpoints() -> Iterator[Feature]:
     data = kd.load(path := save(drifting(GRIDS[0]), "grid.npz"))
     preset = kd.DiscoverConfig.chafee_preset()
-    fit(data, config=preset, generations=1)  # or the first row alone would pay for compiling
+    # Or the first row alone would pay for compiling.
+    fit(data, config=preset, generations=1)
+    run(["fit", path, "--preset", "chafee", "--generations", 1])
     for count in (20, 1000):
         call = partial(fit, data, config=preset, generations=count)
         command = ["fit", path, "--preset", "chafee", "--generations", count]

@@ -29,7 +29,7 @@ def mine(name):
 
 
 def test_the_rule(monkeypatch):
-    files = derived.DerivedFiles(Path("out"), lambda _: False)
+    files = derived.DerivedFiles(Path("out"), lambda _: False, force=False)
     files.write({"a": b"1", "b": b"1"})
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(derived, "replacing", lambda _: 1 / 0)

@@ -90,6 +90,24 @@ def test_a_resumed_run_writes_the_same_files(tmp_path, checkpoints_left):
     assert_same(log, tmp_path / "whole")
 
 
+@pytest.mark.parametrize(
+    ("ending", "edit"),
+    [
+        (".csv", lambda text: text + "a good run\n"),
+        (".csv", lambda text: text.replace("r_best", "best")),
+        ("_settings.json", lambda text: text + "a good run\n"),
+    ],
+)
+def test_a_resumed_run_leaves_a_file_that_was_edited(tmp_path, caplog, ending, edit):
+    log, ck = tmp_path / "log", tmp_path / "ck"
+    fit(log, 2, checkpoint_dir=ck)
+    path = log / f"dso_heat_0{ending}"
+    path.write_text(edited := edit(path.read_text()))
+    assert len(fit(log, 4, checkpoint_dir=ck).result_.history) == 4
+    assert path.read_text() == edited
+    assert path.name in caplog.text and "force" not in caplog.text
+
+
 def test_no_run_writes_over_another(tmp_path, caplog):
     log, ck = tmp_path / "log", tmp_path / "ck"
     fit(log, 2, checkpoint_dir=ck)

@@ -22,7 +22,7 @@ class DerivedFiles:
 
     folder: Path
     predates_ledger: Callable[[Path], bool]
-    force: bool = False
+    force: bool | None = None  # None where the user has no such option
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse now what `write` would refuse later."""
@@ -56,10 +56,10 @@ class DerivedFiles:
             if not self.force and (name in named or not self.predates_ledger(self.folder / name))
         )
         if foreign:
+            forcing = "" if self.force is None else ", or force it (--force, force=True)"
             raise DiscoverError(
                 f"{', '.join(foreign)} in {self.folder} would be replaced, and is not as "
-                "discover_tf wrote it; move it, choose another folder, or force it "
-                "(--force, force=True)"
+                f"discover_tf wrote it; move it, or choose another folder{forcing}"
             )
         return present
 

@@ -13,13 +13,11 @@ from typing import Any
 
 from ..errors import DiscoverError
 from ..result.provenance import data_hash
-from ..runtime.atomic import replacing
-from ..runtime.derived import DerivedFiles
 from ..task.data import first_of
 from ..task.problem import Problem
 from ..train import Recorder
 from .options import LogOptions
-from .recorder import ENDINGS, HALL_OF_FAME, CSVRecorder
+from .recorder import ENDINGS, HALL_OF_FAME, CSVRecorder, claimed_files, only_warning
 
 logger = logging.getLogger(__name__)
 
@@ -57,18 +55,15 @@ class LogFolder:
         else:
             owner, folder = self._new_owner(problem, stem, settings)
         text = json.dumps({"run": owner["run"], "settings": settings}, indent=2).encode()
-        if folder:
-            with replacing(folder / (stem + _SETTINGS)) as file:
-                file.write(text)
-        else:
+        if not folder:
             folder = next(each for each in self._candidates() if _reserve(each, stem, text))
             if not self.options.job and folder not in (self.options.root, self.path):
                 logger.warning("another run's %s.csv is kept; this run logs to %s", stem, folder)
-        self.path = folder
+        self.path, files = folder, {stem + _SETTINGS: text}
         if self.options.document:
-            # The folder was made for this job, so a config.json from before the ledger is its own.
-            document = json.dumps(self.options.document, indent=2).encode()
-            DerivedFiles(folder, lambda _: True).write({"config.json": document})
+            files["config.json"] = json.dumps(self.options.document, indent=2).encode()
+        with only_warning():
+            claimed_files(folder).write(files)
         return folder / stem, owner
 
     def _stem(self, problem: Problem) -> str:

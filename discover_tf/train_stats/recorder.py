@@ -4,7 +4,9 @@ import csv
 import dataclasses
 import io
 import logging
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 _ITERATIONS, HALL_OF_FAME, _FRONT = ".csv", "_hof.csv", "_pf.csv"
 ENDINGS = _ITERATIONS, HALL_OF_FAME, _FRONT, *samples.ENDINGS
+_NO_NUMBER = re.compile(rb"[^-+.,\denaif\n\0]")  # a power cut may leave zero bytes
 _PROGRAM_COLUMNS = (
     *("r", "count_on_policy", "count_off_policy"),
     *("expression", "traversal", "nmse_test", "success"),
@@ -52,7 +55,7 @@ class CSVRecorder:
         self._samples = samples.Samples() if problem.config.save_rewards else None
         self._owner: dict[str, Any] | None = None
         self._prefix: Path | None = None
-        self._can_append = True
+        self._can_append = False
 
     def record(self, search: Search, draws: Iteration) -> None:
         if not self._prefix:
@@ -76,7 +79,7 @@ class CSVRecorder:
         leaders = self._leaders
         _rescore(leaders, self._task)  # the search may have seen fewer time slices
         rows = self._program_rows(list(leaders.kept.values()))
-        try:
+        with only_warning():
             if not self._prefix:
                 self._prefix, self._owner = self._claim(self._owner)
             self._rewrite_iterations()
@@ -86,13 +89,9 @@ class CSVRecorder:
             if self._options.pareto_front:
                 front = [(each.complexity, *rows[each.codes]) for each in leaders.front()]
                 tables[_FRONT] = [("complexity", *_PROGRAM_COLUMNS), *front]
-            # These names were free when the run claimed them, so files from before the ledger are
-            # its own.
-            DerivedFiles(self._prefix.parent, lambda _: True).write(
+            claimed_files(self._prefix.parent).write(
                 {self._prefix.name + ending: _as_csv(table) for ending, table in tables.items()}
             )
-        except DiscoverError as error:  # the result matters more
-            logger.warning("%s; the log is incomplete", error)
 
     def state(self) -> dict[str, Any]:
         return {
@@ -120,8 +119,19 @@ class CSVRecorder:
         return rows
 
     def _rewrite_iterations(self) -> None:
-        with replacing(f"{self._prefix}{_ITERATIONS}") as file:
-            file.write(_as_csv([COLUMNS, *self._iterations.rows]))
+        """The file grows by appending, so its rows vouch for it in place of a hash."""
+        path = Path(f"{self._prefix}{_ITERATIONS}")
+        text = _as_csv([COLUMNS, *self._iterations.rows])
+
+        def is_ours(_: Path) -> bool:
+            found = path.read_bytes()
+            return text.startswith(found[: len(text)]) and not _NO_NUMBER.search(found, len(text))
+
+        with only_warning():
+            DerivedFiles(path.parent, is_ours).check([path.name])
+            with replacing(path) as file:
+                file.write(text)
+            self._can_append = True
 
     def _append(self, row: Sequence[float]) -> None:
         try:
@@ -131,6 +141,20 @@ class CSVRecorder:
         except OSError as error:
             self._can_append = False
             logger.warning("cannot add to the log (%s); it is written again at the end", error)
+
+
+def claimed_files(folder: Path) -> DerivedFiles:
+    """A run's names were free when it claimed them, so files from before the ledger are its own."""
+    return DerivedFiles(folder, lambda _: True)
+
+
+@contextmanager
+def only_warning() -> Iterator[None]:
+    """The result matters more than its log."""
+    try:
+        yield
+    except DiscoverError as error:
+        logger.warning("%s; the log is incomplete", error)
 
 
 def _rescore(leaders: Leaders, task: Task) -> None:
