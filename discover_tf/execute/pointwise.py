@@ -4,7 +4,6 @@ The functions of single numbers are compiled for the GPU too.
 """
 
 import math
-import re
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -29,7 +28,10 @@ def _clip(a: float, limit: float) -> float:
 
 @helper(forceinline=True)
 def _power(a: float, exponent: int) -> float:
-    """Rounded as `pow` rounds, since high derivatives magnify the last bit."""
+    """Rounded as `pow` rounds, since high derivatives magnify the last bit.
+
+    Pass a literal exponent: only then does this loop unroll, and the caller's loop vectorise.
+    """
     if exponent == 2:
         return a * a
     value, error = a, 0.0
@@ -55,8 +57,7 @@ def _switch(parameters: str, cases: dict[str, str], otherwise: str, **options: b
     body = "".join(
         f"    if {case}: return {formula}\n" for case, formula in cases.items() if formula
     )
-    body = re.sub(r", (\d+)\)", r", plain(\1))", body)  # or each literal argument is compiled for
-    namespace: dict[str, Any] = _NAMES | {"__name__": __name__, "plain": plain}
+    namespace: dict[str, Any] = _NAMES | {"__name__": __name__}
     exec(f"def switch({parameters}):\n{body}    return {otherwise}", namespace)
     return helper(**options)(namespace["switch"])
 
