@@ -11,19 +11,22 @@ trap 'rm -rf "$scratch"' EXIT
 
 if [ "${1:-}" = --update ]; then
     shift
-    "$conda" env create --yes --quiet --prefix "$scratch/solved" --file environment.yml
+    # For any x86-64 node with RHEL 8's C library or a later one, and not just for this machine.
+    CONDA_OVERRIDE_ARCHSPEC=x86_64 CONDA_OVERRIDE_GLIBC=2.28 CONDA_OVERRIDE_CUDA= \
+        "$conda" env create --yes --prefix "$scratch/solved" --file environment.yml
     {
         echo "# For linux-64. Written by scripts/conda_tests.sh --update from environment.yml."
         sed '/^dependencies:/q' environment.yml
         # Each installed package has a record called name-version-build.json.
-        (cd "$scratch/solved/conda-meta" && LC_ALL=C ls -- *.json) |
+        # The build of the microarch package names one processor, so it is left to each machine.
+        (cd "$scratch/solved/conda-meta" && LC_ALL=C ls -- *.json) | grep -v microarch-level |
             sed -E 's/^(.*)-([^-]+)-([^-]+)\.json$/  - \1=\2=\3/'
     } >"$scratch/lock"
     mv "$scratch/lock" environment.lock.yml
     rm -rf "$scratch/solved"
 fi
 
-"$conda" env create --yes --quiet --prefix "$scratch/env" --file environment.lock.yml
+"$conda" env create --yes --prefix "$scratch/env" --file environment.lock.yml
 unset PYTHONDONTWRITEBYTECODE
 export CI=true DISCOVER_TF_DATA="$scratch/data" NUMBA_CACHE_DIR="$scratch/kernels"
 "$conda" run --prefix "$scratch/env" python -m pip install --quiet --no-deps --no-build-isolation -e .
