@@ -6,7 +6,6 @@ channels:
 dependencies:
   - _openmp_mutex=4.5=20_gnu
   - _python_abi3_support=1.0=hd8ed1ab_3
-  - _x86_64-microarch-level=4=3_x86_64_v4
   - absl-py=2.5.0=pyhd8ed1ab_0
   - astunparse=1.6.3=pyhd8ed1ab_3
   - aws-c-auth=0.9.3=hef928c7_0
@@ -37,7 +36,6 @@ dependencies:
   - ca-certificates=2026.10.18=hbd8a1cb_0
   - cached-property=2.0.1=pyhcf101f3_0
   - cached_property=2.0.1=pyhcf101f3_0
-  - cairo=1.18.6=h3c89d7e_0
   - certifi=2026.10.18=pyhd8ed1ab_1
   - cffi=2.1.1=py311h904a5e5_3
   - cftime=1.6.6=h92857cb_0
@@ -57,17 +55,9 @@ dependencies:
   - exceptiongroup=1.3.1=pyhd8ed1ab_0
   - execnet=2.1.2=pyhd8ed1ab_0
   - filelock=4.2.0=pyhd8ed1ab_0
-  - flatbuffers=25.9.23=hb7d4c21_0
-  - font-ttf-dejavu-sans-mono=2.37=hab24e00_0
-  - font-ttf-inconsolata=3.000=h77eed37_0
-  - font-ttf-source-code-pro=2.038=h77eed37_0
-  - font-ttf-ubuntu=0.83=h77eed37_3
-  - fontconfig=2.18.3=h4db4eae_1
-  - fonts-conda-ecosystem=1=0
-  - fonts-conda-forge=1=hc364b38_1
+  - flatbuffers=25.2.10=hb7832b1_0
   - fonttools=4.67.0=py311h92159aa_0
   - freetype=2.14.3=ha770c72_2
-  - fribidi=1.0.17=h7cc23a3_0
   - fsspec=2026.9.0=pyhd8ed1ab_0
   - gast=0.7.0=pyhd8ed1ab_0
   - gflags=2.3.1=h54a6638_0
@@ -76,7 +66,6 @@ dependencies:
   - gmp=6.3.0=hfd2156b_3
   - gmpy2=2.3.2=py311hbc40be8_0
   - google-pasta=0.2.0=pyhd8ed1ab_2
-  - graphite2=1.3.15=h54a6638_1
   - grpcio=1.73.1=py311h46a3a17_1
   - h2=4.4.1=pyhcf101f3_0
   - h5netcdf=1.8.1=pyhd8ed1ab_0
@@ -84,7 +73,7 @@ dependencies:
   - hdf5=1.14.6=nompi_h19486de_110
   - hpack=4.2.0=pyhd8ed1ab_0
   - hyperframe=6.1.0=pyhd8ed1ab_0
-  - icu=78.3=py310h44b86e0_2
+  - icu=75.1=he02047a_0
   - idna=3.20=pyh5ded981_0
   - importlib-metadata=9.0.1=pyhcf101f3_0
   - iniconfig=2.3.1=pyhd8ed1ab_0
@@ -111,7 +100,7 @@ dependencies:
   - libbrotlienc=1.2.1=h018ffa1_0
   - libcblas=3.11.0=11_h0358290_openblas
   - libcrc32c=1.1.2=h9c3ff4c_0
-  - libcurl=8.23.0=ha042cf0_0
+  - libcurl=8.21.0=hcf29cc6_1
   - libdeflate=1.25=hd45a770_1
   - libedit=3.1.20260512=pl5321h373387f_0
   - libev=4.33=h280c20c_3
@@ -124,12 +113,10 @@ dependencies:
   - libgcc-ng=16.2.0=h69a702a_7
   - libgfortran=16.2.0=h69a702a_7
   - libgfortran5=16.2.0=h6b99dfc_7
-  - libglib=2.90.0=h569388d_0
   - libgomp=16.2.0=he0feb66_7
   - libgoogle-cloud=2.39.0=hdb79228_0
   - libgoogle-cloud-storage=2.39.0=hdbdcf42_0
   - libgrpc=1.73.1=h3288cfb_1
-  - libharfbuzz=14.6.0=h23af247_2
   - libiconv=1.18=h0cb94f2_3
   - libjpeg-turbo=3.2.0=hb03c661_1
   - liblapack=3.11.0=11_h47877c9_openblas
@@ -143,16 +130,14 @@ dependencies:
   - libparquet=23.0.0=h7376487_2_cpu
   - libpng=1.6.59=h922cc85_0
   - libprotobuf=6.31.1=hfb7daa7_5
-  - libpsl=0.23.1=hd9e3e90_1
-  - libpython=3.11.17=ha57cdbe_2_cpython
-  - libraqm=0.11.0=h6406941_0
+  - libpython=3.11.17=h0c77377_1_cpython
   - libre2-11=2025.11.05=h7b12aa8_0
-  - libsqlite=3.54.1=h13e7031_0
+  - libsqlite=3.53.4=h0737f62_102
   - libssh2=1.11.1=h6154650_1
   - libstdcxx=16.2.0=h934c35e_7
   - libstdcxx-ng=16.2.0=hdf11a46_7
-  - libtensorflow_cc=2.19.1=cpu_hb92d953_54
-  - libtensorflow_framework=2.19.1=cpu_h5de84e6_54
+  - libtensorflow_cc=2.19.1=cpu_hf7abd0a_0
+  - libtensorflow_framework=2.19.1=cpu_h12ecb4a_0
   - libthrift=0.22.0=h7d032f7_2
   - libtiff=4.7.2=hcc2c06a_1
   - libutf8proc=2.11.3=hfe17d71_0
@@ -160,8 +145,8 @@ dependencies:
   - libwebp-base=1.6.0=hd42ef1d_1
   - libxcb=1.17.0=hb83e432_2
   - libxcrypt=4.4.38=h280c20c_0
-  - libxml2-16=2.15.4=hf3af7cc_1
-  - libxml2=2.15.4=h7df9aa5_1
+  - libxml2-16=2.15.1=ha9997c6_0
+  - libxml2=2.15.1=h26afc86_0
   - libzlib=1.3.2=h25fd6f3_3
   - llvmlite=0.50.0=py311h1369f55_0
   - locket=1.0.0=pyhd8ed1ab_0
@@ -170,7 +155,7 @@ dependencies:
   - markdown=3.11=pyh5ded981_0
   - markdown-it-py=4.2.0=pyhd8ed1ab_0
   - markupsafe=3.0.4=py311h364832d_1
-  - matplotlib-base=3.11.2=py311hfea5af0_1
+  - matplotlib-base=3.10.9=py311h0f3be63_0
   - mdurl=0.1.2=pyhd8ed1ab_1
   - ml_dtypes=0.5.4=np2py311h5a3f614_2
   - mpc=1.4.0=ha2cb11d_1
@@ -193,13 +178,11 @@ dependencies:
   - packaging=26.3=pyhc364b38_0
   - pandas=3.0.6=np2py311h1e9b377_0
   - partd=1.4.2=pyhd8ed1ab_0
-  - pcre2=10.47=h8b3dc9c_1
   - pillow=12.3.0=py311hf303fd3_4
   - pip=26.2.1=pyh8b19718_0
-  - pixman=0.46.4=h54a6638_3
   - platformdirs=4.13.0=pyh5ded981_0
   - pluggy=1.7.0=pyh5ded981_0
-  - prometheus-cpp=1.3.0=h26ae035_1
+  - prometheus-cpp=1.3.0=ha5d0236_0
   - protobuf=6.31.1=py311h425ed32_2
   - psutil=7.2.2=py311h194be0f_3
   - pthread-stubs=0.4=h7cc23a3_1004
@@ -211,7 +194,7 @@ dependencies:
   - pysocks=1.7.1=pyha55dd90_7
   - pytest=9.1.1=pyhc364b38_2
   - pytest-xdist=3.8.0=pyhd8ed1ab_0
-  - python=3.11.17=h5f976f7_2_cpython
+  - python=3.11.17=h5f976f7_1_cpython
   - python-dateutil=2.9.0.post0=pyhe01879c_2
   - python-flatbuffers=25.12.19=pyh9d96877_0
   - python-gil=3.11.17=hd8ed1ab_2
@@ -233,9 +216,10 @@ dependencies:
   - tblib=3.2.2=pyhcf101f3_0
   - tensorboard=2.19.0=pyhd8ed1ab_0
   - tensorboard-data-server=0.7.0=py311h97c413e_4
-  - tensorflow=2.19.1=cpu_py311h6ac8430_54
-  - tensorflow-base=2.19.1=cpu_py311h06891fe_54
-  - tensorflow-cpu=2.19.1=cpu_ha9763c3_54
+  - tensorflow=2.19.1=cpu_py311h6ac8430_0
+  - tensorflow-base=2.19.1=cpu_py311h690c71f_0
+  - tensorflow-cpu=2.19.1=cpu_ha9763c3_0
+  - tensorflow-estimator=2.19.1=cpu_py311ha1e2c70_0
   - termcolor=3.3.0=pyhd8ed1ab_0
   - threadpoolctl=3.7.0=pyhc455866_0
   - tk=8.6.13=noxft_h1df4ec4_4
@@ -252,13 +236,8 @@ dependencies:
   - wheel=0.48.0=pyhd8ed1ab_0
   - wrapt=2.5.1=py311h194be0f_0
   - xarray=2026.9.0=pyh5ded981_0
-  - xorg-libice=1.1.2=h280c20c_0
-  - xorg-libsm=1.2.6=h0d788c3_1
-  - xorg-libx11=1.8.13=he1eb515_1
   - xorg-libxau=1.0.12=h7cc23a3_2
   - xorg-libxdmcp=1.1.5=h7cc23a3_2
-  - xorg-libxext=1.3.7=h7cc23a3_1
-  - xorg-libxrender=0.9.12=hb03c661_1
   - yaml=0.2.5=hebe6cf0_3
   - zict=3.0.0=pyhd8ed1ab_1
   - zipp=4.1.1=pyh5ded981_0
