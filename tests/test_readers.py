@@ -218,10 +218,10 @@ def test_other_programs_words_for_a_gap(gap):
 
 
 def test_valid_utf_8_is_read_as_nothing_else():
-    """A guess by the look of the text fails for some values and not for others."""
+    """A guess by the look of the text fails most where few characters are beyond ASCII."""
     rng = np.random.default_rng(0)
     for _ in range(40):
-        u = -rng.random(U.shape).round(rng.integers(1, 6)) - 1
+        u = (rng.random(U.shape) - 0.1).round(rng.integers(1, 8))
         text = POINTS.assign(u=u.ravel()).to_csv(index=False).replace("-", "\N{MINUS SIGN}")
         check(load(csv(text)), u)
 

@@ -16,6 +16,7 @@ from discover_tf.library import Variables
 from discover_tf.run import main
 from discover_tf.runtime import cpus
 from discover_tf.sweep import SweepResult, check_sweep, local, merge_sweep, run_sweep
+from discover_tf.sweep.figures import _curves
 from discover_tf.sweep.plan import make_plan
 from discover_tf.sweep.process import worker_environment
 from discover_tf.sweep.recovery import coefficient_error, known_terms
@@ -194,6 +195,13 @@ def test_damage_and_later_formats_are_named(tmp_path, caplog):
     index.write_text(json.dumps(json.loads(index.read_text()) | {"version": 2}))
     with pytest.raises(kd.DiscoverError, match="upgrade"):
         run_sweep({"data": "demo-burgers"}, folder)
+
+
+def test_variants_that_do_equally_well_do_not_hide_each_other():
+    runs = {"data": "heat", "lhs": "u_t", "recovered": True, "iterations": 9}
+    table = pd.DataFrame(runs | {"variant": list("aabb"), "discovery_iteration": [2, 5, 2, 5]})
+    one, other = (line.get_ydata() for line in _curves(table, ["variant"]).axes[0].lines)
+    assert max(one) < min(other)
 
 
 def test_intervals_match_the_textbook():
