@@ -257,6 +257,8 @@ def test_dates_become_seconds(style):
         ("x,t,u\n" + "".join(f"{i},{i},1\n" for i in range(50)), "lie on a line"),
         ("x,t,u\n0,0,1\n1,0,2\n", "just one value"),
         (MATRIX.to_csv(), "corner cell"),
+        ("x\\t,0,,2\n0,1,2,3\n1,4,5,6\n", "column 3 has no t in the header"),
+        ("x\\t,0,1,about 2\n0,1,2,3\n1,4,5,6\n", "in the header: 'about 2' is not a number"),
         ("x,t\n" + ROWS, "no header|no name"),
     ],
 )

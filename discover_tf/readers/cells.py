@@ -13,6 +13,7 @@ from ..errors import DiscoverError
 from ..functions import OPERATORS
 from .variable import Variable, whole
 
+HEADER = object()  # the name of a column whose cells come from the header
 MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "nat", "<na>", "-", "--", "?"}
 MISSING |= {"missing", "indeterminate", "missing[]", "nan(ind)", "-nan(ind)", "-1.#ind", "1.#qnan"}
 _EXPONENT = r"(?<=[\d.,])(?:[dD]|\*\^)(?=[-+\u2212]?\d+$)"  # Fortran's and Mathematica's
@@ -152,7 +153,8 @@ def _date_formats(example: str) -> list[str]:
 
 def _refuse_any(cells: pd.Series, problem: str) -> None:
     for line, cell in cells.head(1).items():
-        raise DiscoverError(f"row {line}, column {cells.name!r}: {cell[:40]!r} {problem}")
+        place = "in the header" if cells.name is HEADER else f"row {line}, column {cells.name!r}"
+        raise DiscoverError(f"{place}: {cell[:40]!r} {problem}")
 
 
 def variable(header: str, column: pd.Series, decimal: str) -> Variable:

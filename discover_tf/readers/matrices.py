@@ -37,7 +37,7 @@ def by_time(header: list[str], columns: list[pd.Series], decimal: str) -> list[V
         return []
     times = list(next(iter(fields.values())))
     stacked = [(name, [column] * len(times)) for name, column in others]
-    stacked += [("t", [pd.Series(times, name="header").repeat(len(columns[0]))])]
+    stacked += [("t", [pd.Series(times).repeat(len(columns[0]))])]
     stacked += [(name, list(each.values())) for name, each in fields.items()]
     return [
         cells.variable(name, pd.concat(parts, ignore_index=True).rename(name), decimal)
@@ -58,7 +58,11 @@ def matrix(
     if len(options.coords) == 2 and all(each.seems_given for each in options.coords):
         return bare(columns[1:], decimal), options  # its labels are only an index
     down_name, across_name = _matrix_axes(header, options)
-    labels = pd.Series([h.rpartition("=")[2] for h in header[1:]], name="header")
+    labels = pd.Series([h.rpartition("=")[2] for h in header[1:]], name=cells.HEADER)
+    for place in labels.index.difference(cells.present(labels).index)[:1]:
+        raise DiscoverError(
+            f"column {place + 2} has no {across_name} in the header; write it there"
+        )
     down, across = (
         cells.variable(down_name, columns[0], decimal),
         cells.variable(across_name, labels, decimal),
