@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,6 @@ from .functions import ADDITIVE, OPERATORS, Op, Token, number_token
 from .library import Library, Variables
 
 MAX_PROGRAM_LENGTH = 1024
-
-T = TypeVar("T")
 
 
 class Batch(NamedTuple):
@@ -62,7 +60,7 @@ class Program:
         slots = list(accumulate((token.arity - 1 for token in self.tokens), initial=1))
         return slots[-1] == 0 and slots.count(0) == 1 and min(slots) == 0
 
-    def fold(self, visit: Callable[[Token, list[T]], T]) -> T:
+    def fold[T](self, visit: Callable[[Token, list[T]], T]) -> T:
         """Reduce the tree from the leaves up; `visit` gets a token and its children's values."""
         stack: list[T] = []
         for token in reversed(self.tokens):

@@ -18,9 +18,11 @@ if [ "${1:-}" = --update ]; then
         echo "# For linux-64. Written by scripts/conda_tests.sh --update from environment.yml."
         sed '/^dependencies:/q' environment.yml
         # Each installed package has a record called name-version-build.json.
-        # The build of the microarch package names one processor, so it is left to each machine.
-        (cd "$scratch/solved/conda-meta" && LC_ALL=C ls -- *.json) | grep -v microarch-level |
+        (cd "$scratch/solved/conda-meta" && LC_ALL=C ls -- *.json) |
             sed -E 's/^(.*)-([^-]+)-([^-]+)\.json$/  - \1=\2=\3/'
+        echo "  - pip:"
+        "$scratch/solved/bin/python" -m pip list --format=freeze --exclude discover_tf --exclude pip |
+            sed 's/^/      - /'
     } >"$scratch/lock"
     mv "$scratch/lock" environment.lock.yml
     rm -rf "$scratch/solved"
@@ -29,5 +31,5 @@ fi
 "$conda" env create --yes --prefix "$scratch/env" --file environment.lock.yml
 unset PYTHONDONTWRITEBYTECODE
 export CI=true DISCOVER_TF_DATA="$scratch/data" NUMBA_CACHE_DIR="$scratch/kernels"
-"$conda" run --prefix "$scratch/env" python -m pip install --quiet --no-deps --no-build-isolation -e .
+"$conda" run --prefix "$scratch/env" python -m pip install --quiet -e ".[test]"
 "$conda" run --prefix "$scratch/env" python -m pytest "$@"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
 from operator import itemgetter
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,9 +32,6 @@ class Proposal(NamedTuple):
 class _HasTerms(Protocol):
     @property
     def terms(self) -> tuple[Monomial, ...]: ...
-
-
-Sum = TypeVar("Sum", bound=_HasTerms)
 
 
 def in_order(terms: Iterable[Monomial]) -> list[Monomial]:
@@ -139,7 +136,7 @@ def _printed(variables: Variables, term: Monomial) -> frozenset[object]:
     return frozenset(Equation("", ((1.0, to_program(term, variables)),), variables).terms)
 
 
-def leaders(proposals: Iterable[Sum], count: int) -> list[Sum]:
+def leaders[Sum: _HasTerms](proposals: Iterable[Sum], count: int) -> list[Sum]:
     """The first `count` of each size."""
     taken: dict[int, int] = {}
     kept = []

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import lru_cache, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,8 +33,6 @@ from .transfer import exported, warm_started
 _FEWEST_LEARNER_LANES = 16
 _USUAL_LENGTH = 64
 _PARTS_FROM = ((8000, 8), (4000, 4), (256, 2), (0, 1))
-
-T = TypeVar("T")
 
 
 class Update(NamedTuple):
@@ -72,7 +70,7 @@ def computations(library: Library, config: DiscoverConfig, device: str) -> tuple
     return sampler, Learner(network, prior, config.max_length, lanes, optimizer, config.optimizer)
 
 
-def _chosen(field: str, given: str | Extension, built_in: Mapping[str, T], kind: type[T]) -> T:
+def _chosen[T](field: str, given: str | Extension, built_in: Mapping[str, T], kind: type[T]) -> T:
     part = built_in[given] if isinstance(given, str) else given.value
     if not isinstance(part, kind):
         raise DiscoverError(

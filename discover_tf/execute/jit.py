@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -14,8 +14,6 @@ from numba.core.compiler_lock import global_compiler_lock
 from ..runtime.cache_dir import cache_dir
 from ..runtime.locks import Lock
 from .kernel_cache import cache_in
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 _KERNEL_SOURCES = sorted(
@@ -44,7 +42,7 @@ def _kernel_cache() -> Path:
 _KERNEL_CACHE = _kernel_cache()
 
 
-def helper(**options: Any) -> Callable[[F], F]:
+def helper[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]:
     """Compile a function that only kernels call. Floats follow IEEE rules and never raise."""
     compile_ = numba.njit(
         error_model="numpy", no_cpython_wrapper=not SIMULATED, no_cfunc_wrapper=True, **options
@@ -52,7 +50,7 @@ def helper(**options: Any) -> Callable[[F], F]:
     return cast(Callable[[F], F], compile_)
 
 
-def kernel(**options: Any) -> Callable[[F], F]:
+def kernel[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
 
     def decorate(function: F) -> F:

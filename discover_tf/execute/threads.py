@@ -5,15 +5,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..runtime.cpus import usable_cpus
-
-T = TypeVar("T")
 
 
 @cache
@@ -57,7 +55,7 @@ class Threads:
         cuts = np.linspace(0, n_items, max(1, min(self.count, n_items)) + 1).astype(int)
         return list(pairwise(cuts))
 
-    def run(self, function: Callable[..., T], jobs: Sequence[tuple[Any, ...]]) -> list[T]:
+    def run[T](self, function: Callable[..., T], jobs: Sequence[tuple[Any, ...]]) -> list[T]:
         if self.count == 1:
             return [function(*job) for job in jobs]
         others = [self._pool.submit(function, *job) for job in jobs[1:]]

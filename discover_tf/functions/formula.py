@@ -3,9 +3,6 @@
 import ast
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _NAMES: dict[type, str] = {
     ast.Add: "add",
@@ -24,7 +21,7 @@ _NAMES: dict[type, str] = {
 _parse = lru_cache(256)(ast.parse)
 
 
-def fold(text: str, leaf: Callable[[str | float], T], call: Callable[[str, list[T]], T]) -> T:
+def fold[T](text: str, leaf: Callable[[str | float], T], call: Callable[[str, list[T]], T]) -> T:
     """Reduce it from the leaves up, with `a + 1` as `add(a, 1)`. Raises SyntaxError."""
 
     def visit(node: ast.expr) -> T:

@@ -5,7 +5,7 @@ import json
 import math
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 import numpy as np
@@ -42,8 +42,6 @@ _PLAIN = (
 _ENTRY_LISTS = ("front", "hall_of_fame", "rivals")
 _ARRAYS = ("field", "observed", "predicted")
 
-R = TypeVar("R", bound=Findings)
-
 
 def save(result: Findings, path: str | PathLike[str], force: bool) -> None:
     if not force and not _may_replace(Path(path)):
@@ -62,7 +60,7 @@ def _may_replace(path: Path) -> bool:
     return True
 
 
-def load(path: str | PathLike[str], kind: type[R]) -> R:
+def load[R: Findings](path: str | PathLike[str], kind: type[R]) -> R:
     try:
         document = _document(Path(path))
         if (version := document["version"]) not in range(1, VERSION + 1):
@@ -124,7 +122,7 @@ def _encode_terms(result: Findings) -> list[SavedTerm]:
     ]
 
 
-def _decode(saved: SavedResult, kind: type[R]) -> R:
+def _decode[R: Findings](saved: SavedResult, kind: type[R]) -> R:
     variables = _variables(saved["variables"])
 
     def entry(item: SavedEntry) -> Entry:

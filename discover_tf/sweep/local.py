@@ -4,18 +4,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from typing import TypeVar
 
 from ..runtime.cpus import usable_cpus
 from .process import WorkerProcess
 from .worker import Job
 
-T = TypeVar("T")
-
 POLL_SECONDS = 0.1
 
 
-def block(items: Sequence[T], index: int, count: int) -> Sequence[T]:
+def block[T](items: Sequence[T], index: int, count: int) -> Sequence[T]:
     """Part `index` of `count`, from 0. Neighbours stay together, as they share code and terms."""
     return items[-(-len(items) * index // count) : -(-len(items) * (index + 1) // count)]
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import islice
-from typing import Any, Generic, TypeVar
-
-V = TypeVar("V")
+from typing import Any
 
 _ENTRY_OVERHEAD = 200  # bytes for a dict slot, a key and the value's header
 
 
-class BoundedCache(Generic[V]):
+class BoundedCache[V]:
     """A dict that forgets its older half when it outgrows its budget."""
 
     def __init__(self, budget_bytes: int, value_bytes: int) -> None:

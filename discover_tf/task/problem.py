@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from ..config import DiscoverConfig
 from ..library import Library
@@ -17,9 +17,6 @@ from .regression.dataset import TabularDataset
 from .regression.regression import RegressionTask
 from .settings import library_names, settle_grid, settle_table, variables_of
 from .task import Task
-
-T = TypeVar("T")
-Configured = TypeVar("Configured", TermSpace, RegressionTask)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +43,7 @@ class Reuse:
         self._data: Data | None = None
         self._kept: dict[str, tuple[object, Any]] = {}
 
-    def get(self, data: Data, lhs: str, settings: object, build: Callable[[], T]) -> T:
+    def get[T](self, data: Data, lhs: str, settings: object, build: Callable[[], T]) -> T:
         if data is not self._data:
             self._data, self._kept = data, {}
         if lhs not in self._kept or self._kept[lhs][0] != settings:
@@ -112,7 +109,9 @@ def _library(
     return Library.of(variables_of(data, config), names)
 
 
-def _under(config: DiscoverConfig, shared: Configured) -> Configured:
+def _under[Configured: (TermSpace, RegressionTask)](
+    config: DiscoverConfig, shared: Configured
+) -> Configured:
     """`shared` with its caches, and this run's config."""
     own = copy.copy(shared)
     own.config = config

@@ -51,7 +51,9 @@ class Iterations:
                 f"l_avg_{part}": _mean(batch.lengths[averaged]),
                 f"n_unique_{part}": len(distinct),
                 f"n_novel_{part}": len(self._novel(distinct)),
-                f"a_ent_{part}": self._entropy(places[tokens], batch.codes[tokens], rows.sum()),
+                f"a_ent_{part}": self._entropy(
+                    places[tokens], batch.codes[tokens], int(rows.sum())
+                ),
                 f"invalid_avg_{part}": _mean(~scores.valid[rows]),
             }
         if len(novel := self._novel(np.unique(hashes))[: MOST_REMEMBERED - len(self.seen)]):
@@ -69,8 +71,8 @@ class Iterations:
         if not len(places):
             return math.nan
         width = self._salts.shape[1] + 1
-        counts = np.bincount(places * width + codes, None, (places.max() + 1) * width)
-        counts = counts.reshape(-1, width)
+        flat = np.bincount(places * width + codes, None, (places.max() + 1) * width)
+        counts = flat.reshape(-1, width)
         counts[:, -1] = n_programs - counts.sum(axis=1)
         return float(entr(counts / n_programs).sum(axis=1).mean())
 

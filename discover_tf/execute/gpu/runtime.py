@@ -10,7 +10,7 @@ from numba import cuda
 from numba.cuda.cudadrv.driver import CudaAPIError
 
 from ...errors import DiscoverError
-from ..jit import SIMULATED, F, cache_on_disk
+from ..jit import SIMULATED, cache_on_disk
 
 DeviceArray = Any
 
@@ -23,7 +23,7 @@ THREADS = 4 if SIMULATED else 128  # in a block; the simulator starts a Python t
 unsigned = cast(Callable[[int], int], np.uint64)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only GPU kernels call."""
     if SIMULATED:
         return function

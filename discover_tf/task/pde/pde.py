@@ -1,6 +1,6 @@
 """The PDE task: split each program into terms, fit their coefficients, and reward the fit."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +24,6 @@ from .terms import TermSpace, number_bits
 # A term whose share of the left side is below this owes its coefficient to rounding.
 _NEGLIGIBLE_SHARE = 1e-11
 _PRECISE_FIT_BYTES = 400
-
-T = TypeVar("T")
 
 
 class _Solved(NamedTuple):
@@ -153,7 +151,7 @@ class PDETask:
         return Fit(program, reason, *scores.figures(row), tuple(terms), weights)
 
 
-def _last_first(items: list[T], count: int) -> list[T]:
+def _last_first[T](items: list[T], count: int) -> list[T]:
     return items[-count:] + items[:-count]
 
 
