@@ -15,9 +15,7 @@ from discover_tf import DiscoverError
 from discover_tf.runtime import devices
 
 TESTS = Path(__file__).parent
-MUST_RUN = os.environ.get("CI") and not os.environ.get(
-    "CONDA_PREFIX"
-)  # environment.yml is for CPUs
+MUST_RUN = os.environ.get("CI")
 needs_numba_cuda = pytest.mark.skipif(
     not (find_spec("numba_cuda") or MUST_RUN), reason="numba-cuda is not installed"
 )
