@@ -20,6 +20,7 @@ from .functions import (
     custom_token,
     derivative_name,
 )
+from .functions.curve import Curve
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -36,6 +37,7 @@ class Variables:
     fields: tuple[str, ...]
     axes: tuple[str, ...] = ()
     operators: tuple[Operator, ...] = ()  # of the user's
+    curves: tuple[Curve, ...] = ()  # of one equation
 
     def stored(self) -> dict[str, Any]:
         """An operator is kept as its form, which is all that an equation needs."""

@@ -231,6 +231,27 @@ class DiscoverConfig(Settings):
         most=20,
     )
 
+    template: str | None = setting(
+        None, "The whole right side, with unknown numbers or functions, as `a*u_xx + f(u)`."
+    )
+    conservative: bool = setting(False, "The right side must be the divergence of a flux.")
+    independent_of: tuple[str, ...] = setting((), "Coordinates that the law must not hold.")
+    check_units: bool = setting(
+        False, "Rule out terms that the data's `units` make inconsistent with the left side."
+    )
+
+    # Open forms
+    open_form: bool | None = setting(
+        False,
+        "Where no sum of plain terms explains the data, look for unknown functions and their "
+        "formulas. None: on where `selection` is `front`.",
+    )
+    flux_forms: bool = setting(True, "Those functions may stand under a derivative.")
+    write_formulas: bool = setting(True, "False leaves each of them as a curve.")
+    snap_numbers: bool = setting(
+        True, "Round a formula's number to a simple value where its interval allows."
+    )
+
     # Scoring
     reward_alpha: float = setting(
         0.01,

@@ -63,6 +63,7 @@ PRESETS: dict[str, Fields] = {
         "patience": 15,
         "max_length": 64,
         "aggregator": None,
+        "open_form": None,
         "use_diff_child_prior": False,
     },
     "auto-table": {"batch_size": 1000, "reward_alpha": 0.005, "patience": 100},

@@ -34,6 +34,7 @@ class Equation:
     lhs: str
     parts: tuple[tuple[float, Program], ...]
     variables: Variables
+    is_factored: bool = False  # sums inside functions, powers and divisors stay as they are written
 
     @property
     def form(self) -> str:
@@ -41,7 +42,7 @@ class Equation:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the cached properties, one of which is generated code."""
-        return type(self), (self.lhs, self.parts, self.variables)
+        return type(self), (self.lhs, self.parts, self.variables, self.is_factored)
 
     @cached_property
     def terms(self) -> dict[sympy.Expr, float]:

@@ -44,6 +44,18 @@ class Entry:
         return parts[0][0] if len(parts) == 1 else None
 
 
+@dataclass(frozen=True)
+class InnerNumber:
+    """A fitted number inside one of an equation's `parts`."""
+
+    part: int
+    positions: tuple[int, ...]  # of its tokens in that part's program
+    value: float
+    uncertainty: float  # before any snapping
+    is_snapped: bool = False  # it was set to a whole number, a simple fraction or a multiple of pi
+    name: str = ""  # the user's, in a template
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Answer:
     """The equation that is reported, and how far to trust it."""
@@ -53,6 +65,7 @@ class Answer:
     front: tuple[Entry, ...]
     rivals: tuple[Entry, ...] = ()  # equations that the data cannot tell from the answer
     uncertainties: tuple[float, ...] = ()  # of each of `equation.terms`; empty when "unchecked"
+    inner_numbers: tuple[InnerNumber, ...] = ()
     stability_votes: tuple[tuple[Entry, int], ...] = ()
     noise: dict[str, float] = field(default_factory=dict)  # a share of each field; empty if clean
     # On noisy data, by term: the share of resamples whose best equation holds it.
