@@ -17,6 +17,7 @@ from .functions import (
     Op,
     Operator,
     Token,
+    curve_token,
     custom_token,
     derivative_name,
 )
@@ -64,6 +65,7 @@ class Variables:
         if self.axes:  # the original's numbered names; the data's own names win a clash
             tokens += [Token(f"x{i + 1}", Op.COORDINATE, index=i) for i in range(len(self.space))]
             tokens += [Token(f"u{i + 1}", Op.FIELD, index=i) for i in range(len(self.fields))]
+        tokens += map(curve_token, self.curves)
         tokens += [Token(name, Op.COORDINATE, index=i) for i, name in enumerate(self.axes)]
         tokens += [Token(name, Op.FIELD, index=i) for i, name in enumerate(self.fields)]
         return {token.name: token for token in tokens}

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .functions import ADDITIVE, OPERATORS, Op, Token, number_token
+from .functions.curve import Curve
 from .library import Library, Variables
 
 MAX_PROGRAM_LENGTH = 1024
@@ -92,6 +93,17 @@ class Program:
         pairs = zip(self.tokens, values, strict=True)
         return Program(tuple(number_token(v) if t.op == Op.CONST else t for t, v in pairs))
 
+    def with_curves_written_out(self) -> "Program":
+        """Each curve as its series, which kernels can evaluate.
+
+        That takes some 30 tokens a coefficient, so the outcome may exceed MAX_PROGRAM_LENGTH.
+        """
+
+        def visit(token: Token, children: list[tuple[Token, ...]]) -> tuple[Token, ...]:
+            return _series(token.curve, *children) if token.curve else (token, *chain(*children))
+
+        return Program(self.fold(visit))
+
     def negated(self) -> "Program":
         return Program((OPERATORS["neg"], *self.tokens))
 
@@ -100,3 +112,13 @@ class Program:
             return f"{token.name}({','.join(arguments)})" if arguments else token.name
 
         return self.fold(call)
+
+
+def _series(curve: Curve, argument: tuple[Token, ...]) -> tuple[Token, ...]:
+    constant, *others = (repr(float(each)) for each in curve.coefficients)
+    names, clipped = ["add"] * len(others) + [constant], curve.basis.clipped(["z"])
+    for k, coefficient in enumerate(others, 1):
+        names += ["mul", coefficient, *curve.basis.element(k, clipped)]
+    # On no variables, since the data's names may hide operators such as `asin`.
+    token = Variables(()).token
+    return tuple(chain.from_iterable(argument if n == "z" else [token(n)] for n in names))

@@ -11,11 +11,14 @@ import scipy
 import sympy
 from numpy.typing import NDArray
 
+from ..functions.curve import Curve
 from ..library import Derivative, Variables
 from ..program import Program
+from . import printing
+from .curves import curve_uses
 from .jet import Jet
-from .printing import TextPrinter, latex_name, number_text, rounded
-from .tidy import simplified, summands
+from .short import short_terms
+from .tidy import factored_summands, simplified, summands
 
 # Like terms that cancel to this share of their size leave only rounding.
 _CANCELLED = 1e-9
@@ -40,6 +43,12 @@ class Equation:
     def form(self) -> str:
         return "EVOLUTION" if self.variables.axes else "REGRESSION"
 
+    @property
+    def curves(self) -> dict[str, Curve]:
+        """Those that the parts use, by name."""
+        used = {token.name for _, program in self.parts for token in program.tokens if token.curve}
+        return {curve.name: curve for curve in self.variables.curves if curve.name in used}
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the cached properties, one of which is generated code."""
         return type(self), (self.lhs, self.parts, self.variables, self.is_factored)
@@ -47,15 +56,18 @@ class Equation:
     @cached_property
     def terms(self) -> dict[sympy.Expr, float]:
         """The tidy terms and their coefficients: highest derivative first, then lowest degree."""
+        if self.is_factored:
+            return self.unsimplified_terms
         return self._merged((w, *simplified(term)) for term, w in self.unsimplified_terms.items())
 
     @cached_property
     def unsimplified_terms(self) -> dict[sympy.Expr, float]:
         """Multiplied out and merged, in the same order."""
+        split = factored_summands if self.is_factored else summands
         return self._merged(
             (coefficient, *summand)
             for coefficient, program in self.parts
-            for summand in summands(self._jet.expression(program))
+            for summand in split(self._jet.expression(program))
         )
 
     def _merged(
@@ -91,7 +103,10 @@ class Equation:
         return len({_rank(each) for each in (both, *np.split(both, [len(self.terms)]))}) == 1
 
     def to_sympy(self) -> sympy.Expr:
-        """The right side, in plain symbols such as u, u_x, u_xy and x."""
+        """The right side, in plain symbols such as u, u_x, u_xy and x.
+
+        A curve is an undefined function.
+        """
         return sympy.Add(*(sympy.Float(weight) * term for term, weight in self.terms.items()))
 
     def symbols(self) -> dict[str, Program]:
@@ -122,63 +137,67 @@ class Equation:
         """Each of `terms` times its coefficient, given an array for each of `symbols()`."""
         shape = np.broadcast_shapes(*(np.shape(array) for array in values.values()))
         # SymPy stacks the conditions of a Piecewise, so they need one shape.
-        arrays = [np.broadcast_to(values[name], shape) for name in self._symbol_names]
+        arrays = {name: np.broadcast_to(values[name], shape) for name in self._symbol_names}
         with np.errstate(all="ignore"):
-            columns = zip(self.terms.values(), self._compiled(*arrays), strict=True)
+            columns = zip(self.terms.values(), self._compiled(arrays), strict=True)
             return [np.broadcast_to(weight * np.asarray(c, float), shape) for weight, c in columns]
 
     def evaluate(self, values: Mapping[str, NDArray[Any]]) -> NDArray[np.float64]:
         return np.asarray(sum(self.evaluate_terms(values), 0 * next(iter(values.values()), 0.0)))
 
     @cached_property
-    def _compiled(self) -> Callable[..., list[Any]]:
+    def _compiled(self) -> Callable[[Mapping[str, NDArray[Any]]], list[Any]]:
+        uses = {node: use for term in self.terms for node, use in curve_uses(term).items()}
         # Dummies keep the user's names out of the code that SymPy generates.
-        dummies = {sympy.Symbol(name): sympy.Dummy() for name in self._symbol_names}
+        dummies = {node: sympy.Dummy() for node in (*map(sympy.Symbol, self._symbol_names), *uses)}
         terms = [term.xreplace(dummies) for term in self.terms]
-        return sympy.lambdify(list(dummies.values()), terms, [_BEYOND_NUMPY, "numpy"])
+        compiled = sympy.lambdify(list(dummies.values()), terms, [_BEYOND_NUMPY, "numpy"])
+        curves = self.curves
+        series = [
+            (curves[name].basis.series(curves[name].coefficients, order), argument.name)
+            for name, order, argument in uses.values()
+        ]
+
+        def columns(arrays: Mapping[str, NDArray[Any]]) -> Any:
+            return compiled(*arrays.values(), *(at(arrays[name]) for at, name in series))
+
+        return columns
 
     @cached_property
     def _jet(self) -> Jet:
         return Jet(self.variables)
 
-    @staticmethod
-    def term_text(term: sympy.Expr) -> str:
-        return TextPrinter().doprint(term)
-
-    @staticmethod
-    def term_latex(term: sympy.Expr) -> str:
-        names = {symbol: latex_name(symbol.name) for symbol in term.free_symbols}
-        return str(sympy.latex(rounded(term), symbol_names=names))
+    term_text = staticmethod(printing.term_text)
+    term_latex = staticmethod(printing.term_latex)
 
     def _repr_latex_(self) -> str:
         return f"$${self.to_latex()}$$"
 
-    def to_latex(self) -> str:
-        def number(value: float) -> str:
-            mantissa, _, exponent = number_text(value).partition("e")
-            return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
+    def to_latex(self, *, short: bool = False) -> str:
+        terms = self._short_terms if short else self.terms
+        return f"{printing.latex_name(self.lhs)} = {printing.sum_latex(terms)}"
 
-        return latex_name(self.lhs) + " = " + self._right_side(number, self.term_latex, r"\,")
+    def short_form(self) -> str:
+        """With derivatives of formulas not carried out, as in `u_t = 0.15 (exp(u) u_x)_x`."""
+        return f"{self.lhs} = {printing.sum_text(self._short_terms)}"
+
+    def part_text(self, index: int) -> str:
+        """One of `parts` in short form, without its coefficient."""
+        return printing.sum_text(short_terms([(1.0, self.parts[index][1])], self.variables))
+
+    @property
+    def has_shorter_form(self) -> bool:
+        return len(self.short_form()) < len(str(self))
+
+    @cached_property
+    def _short_terms(self) -> dict[sympy.Expr, float]:
+        return short_terms(self.parts, self.variables)
 
     def __str__(self) -> str:
-        return f"{self.lhs} = {self._right_side(number_text, self.term_text, ' ')}"
+        return f"{self.lhs} = {printing.sum_text(self.terms)}"
 
     def __repr__(self) -> str:
         return str(self)
-
-    def _right_side(
-        self, number: Callable[[float], str], show: Callable[[sympy.Expr], str], gap: str
-    ) -> str:
-        text = ""
-        for term, weight in self.terms.items():
-            sign = (" - " if weight < 0 else " + ") if text else "-" * (weight < 0)
-            factor, shown = number(abs(weight)), "" if term == 1 else show(term)
-            if shown.startswith("1/"):
-                shown = shown[1:]
-            elif shown:
-                factor = "" if factor == "1" else factor + gap
-            text += sign + factor + shown
-        return text or "0"
 
 
 def _rank(columns: NDArray[np.float64]) -> int:

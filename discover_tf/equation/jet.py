@@ -5,6 +5,7 @@ import sympy
 from ..functions import GUARD_FLOOR, Op, Token, symbolic
 from ..library import Derivative, Variables
 from ..program import Program
+from .curves import applied
 
 
 class Jet:
@@ -60,6 +61,8 @@ class Jet:
         if token.op == Op.DERIVATIVE:
             axis = token.index if token.arity == 1 else variables.axes.index(children[1].name)
             return self._differentiate(children[0], axis, token.order)
+        if token.curve:
+            return applied(token.name, children[0])
         assert token.operator
         form = token.operator.protected if token.protected else token.operator.form
         value = symbolic.expression(form, *children)

@@ -1,5 +1,8 @@
 """One spelling for each term: multiplied out, with monic divisors, and simplified."""
 
+import itertools
+import math
+
 import sympy
 
 # Multiplying out nested powers of sums grows exponentially; past this a term stays factored.
@@ -9,6 +12,22 @@ _MOST_EXPANDED_TERMS = 200
 def summands(expression: sympy.Expr) -> list[tuple[float, sympy.Expr]]:
     """The expression multiplied out, as a number and a term for each summand."""
     return list(map(_monic, sympy.Add.make_args(_expanded(expression))))
+
+
+def factored_summands(expression: sympy.Expr) -> list[tuple[float, sympy.Expr]]:
+    """Like `summands`, but sums inside functions, powers and divisors stay as they are."""
+    return [(float(factor), term) for factor, term in map(_split, _distributed(expression))]
+
+
+def _distributed(node: sympy.Expr) -> list[sympy.Expr]:
+    if not (node.is_Add or node.is_Mul):
+        return [node]
+    operands = list(map(_distributed, node.args))
+    if node.is_Add:
+        return [summand for each in operands for summand in each]
+    if math.prod(map(len, operands)) >= _MOST_EXPANDED_TERMS:
+        return [node]
+    return [sympy.Mul(*factors) for factors in itertools.product(*operands)]
 
 
 def simplified(term: sympy.Expr) -> tuple[float, sympy.Expr]:

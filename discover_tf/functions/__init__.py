@@ -4,6 +4,7 @@ import zlib
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
+from .curve import Curve
 from .table import TABLE, Operator
 
 MAX_DERIVATIVE_ORDER = 4
@@ -37,6 +38,7 @@ _ROW_CODES = [code for code in range(2 * len(TABLE)) if not Op.DERIVATIVE <= cod
 ROWS = dict(zip(_ROW_CODES, TABLE, strict=False))
 N_CODES = max(*ROWS, Op.CONST) + 1
 CUSTOM = 4096  # the code of the user's operators, which `index` tells apart
+CURVE = CUSTOM - 1  # kernels take such a token only as `Program.with_curves_written_out` gives it
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Token:
     value: float = 0.0  # of a number
     protected: bool = False  # in an equation: the operator's protection acts on the data
     operator: Operator | None = field(default=None, compare=False, repr=False)
+    curve: Curve | None = field(default=None, repr=False)
 
     @property
     def power(self) -> int:
@@ -67,7 +70,7 @@ class Token:
         """The original's weight, which only its Pareto front uses."""
         if self.operator:
             return self.operator.weight
-        return 4 if self.op == Op.LAPLACIAN else 1 + self.order
+        return 4 if self.op in (Op.LAPLACIAN, CURVE) else 1 + self.order
 
 
 def derivative_name(order: int, axis: str | None = None) -> str:
@@ -78,6 +81,10 @@ def derivative_name(order: int, axis: str | None = None) -> str:
 def custom_token(row: Operator) -> Token:
     index = zlib.crc32(f"{row.name} {row.form}".encode())
     return Token(row.name, CUSTOM, row.arity, index, operator=row)
+
+
+def curve_token(curve: Curve) -> Token:
+    return Token(curve.name, CURVE, 1, curve=curve)
 
 
 def number_token(value: float) -> Token:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..const import fair_order
 from ..equation import Equation
+from ..program import MAX_PROGRAM_LENGTH, Program
 from ..runtime.arrays import Floats
 from ..task.pde.dataset import PDEDataset
 from ..task.pde.grid import Run
@@ -39,8 +40,7 @@ def grid_preview(
         np.linspace(0, len(axis.values) - 1, count).round().astype(int)
         for axis, count in zip(run.axes, counts, strict=True)
     ]
-    symbols = {key: space.values([program])[0] for key, program in equation.symbols().items()}
-    terms = [np.broadcast_to(each, run.target.shape) for each in equation.evaluate_terms(symbols)]
+    terms = _terms_at_points(space, equation)
     windows: dict[str, Floats] = {}
     if fitted.config.weak_form:
         windows, observed, predicted = _window_rows(fitted, equation)
@@ -48,9 +48,9 @@ def grid_preview(
             (_averaged(run, each) for each in terms), _averaged(run, run.target)
         )
     else:
-        observed = run.target[np.ix_(*kept)]
-        parts = (w * space.values([term])[0][np.ix_(*kept)] for w, term in equation.parts)
-        predicted = sum(parts, 0 * observed)
+        observed, parts = run.target[np.ix_(*kept)], _for_kernels(equation)
+        columns = [w * space.values([term])[0] for w, term in parts] or terms
+        predicted = sum((each[np.ix_(*kept)] for each in columns), 0 * observed)
         shares = _contributions(terms, np.where(run.inner, run.target, np.nan))
     field = run.unflatten(run.grid.inputs[space.variables.fields.index(name)], masked=False)
     return Preview(
@@ -65,15 +65,29 @@ def grid_preview(
     )
 
 
+def _terms_at_points(space: TermSpace, equation: Equation) -> list[Floats]:
+    symbols = {key: space.values([program])[0] for key, program in equation.symbols().items()}
+    shape = space.runs[0].target.shape
+    return [np.broadcast_to(each, shape) for each in equation.evaluate_terms(symbols)]
+
+
+def _for_kernels(equation: Equation) -> list[tuple[float, Program]]:
+    """The parts; or none if one is too long for a kernel, so that the tidy terms must serve."""
+    parts = [(weight, term.with_curves_written_out()) for weight, term in equation.parts]
+    return parts if all(len(term.tokens) <= MAX_PROGRAM_LENGTH for _, term in parts) else []
+
+
 def _window_rows(space: TermSpace, equation: Equation) -> tuple[dict[str, Floats], Floats, Floats]:
     """The first run's windows, and the averages of both sides over them."""
     run = space.runs[0]
     centres = {a.name: w @ a.values for a, w in zip(run.axes, _weights(run), strict=True)}
     *in_space, in_time = map(len, centres.values())
-    observed = space.target()
-    predicted = sum((w * space.vectors([term])[0] for w, term in equation.parts), 0 * observed)
+    observed, parts = space.target(), _for_kernels(equation)
+    predicted = sum((w * space.vectors([term])[0] for w, term in parts), 0 * observed)
     rows = np.array([observed, predicted])[:, : in_time * math.prod(in_space)]
     rows = np.moveaxis(rows.reshape(2, in_time, *in_space), 1, -1)
+    if not parts:
+        rows[1] = sum(_averaged(run, each) for each in _terms_at_points(space, equation))
     if run.grid.has_holes:
         rows[:, _averaged(run, np.ones(run.target.shape)) == 0] = np.nan
     return centres, rows[0], rows[1]
