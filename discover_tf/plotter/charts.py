@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..result import Result
+from ..result.curve import FittedCurve
 from ..result.records import Entry
 from ..runtime.arrays import Floats
 from .maps import View, spread
@@ -56,6 +57,14 @@ def history_figure(history: pd.DataFrame, titles: dict[str, str]) -> Figure:
         )
         panel.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         annotate(panel, title, "iteration")
+    return figure
+
+
+def curves_figure(curves: Sequence[FittedCurve], units: dict[str, str]) -> Figure:
+    figure, panels = canvas(len(curves))
+    for panel, curve in zip(panels, curves, strict=True):
+        curve.plot(panel, color=BLUE)
+        annotate(panel, x=with_unit(curve.argument, units), y=curve.label)
     return figure
 
 

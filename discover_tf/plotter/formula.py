@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.mathtext import MathTextParser
 
 from ..equation import Equation
+from ..equation.curves import curve_uses
 from ..equation.printing import latex_name, number_text
 from .style import BLUE, DPI, GREY, HALF_WIDTH, INK, ORANGE, WIDTH, annotate, canvas
 
@@ -21,8 +23,10 @@ _LAST_MATH_LETTER = "\u04ff"  # the math fonts end with Cyrillic
 _MOST_BARS = 20
 
 
-def equation_figure(equation: Equation) -> Figure:
-    formulas = [_typeset(line, equation) for line in _lines(equation.to_latex())]
+def equation_figure(equation: Equation, forms: Sequence[str] = ()) -> Figure:
+    """`forms` are the ways to write it, in LaTeX; by default the expanded one."""
+    forms = forms or [equation.to_latex()]
+    formulas = [_typeset(line, equation) for form in forms for line in _lines(form)]
     lines = list(filter(None, formulas)) if all(formulas) else textwrap.wrap(str(equation), 70)
     figure = Figure((WIDTH, 1), DPI)
     look = {"fontsize": 22, "color": INK, "ha": "center", "va": "top", "math_fontfamily": "stix"}
@@ -110,6 +114,8 @@ def tree_figure(equation: Equation) -> Figure:
 
 def _node(expression: sympy.Expr) -> _Node:
     above, below = sympy.fraction(expression, exact=True)
+    if expression in curve_uses(expression):
+        return _Node(Equation.term_text(expression), [])
     if isinstance(expression, sympy.Function) and len(expression.args) == 1:
         return _Node(expression.func.__name__, [_node(expression.args[0])])
     if expression.is_Add:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 NAMES = (
     *("equation", "contributions", "tree", "field", "left_side", "parity", "pareto"),
-    *("simulation", "slices", "rewards", "training"),
+    *("simulation", "slices", "rewards", "training", "curves"),
 )
 
 
@@ -56,9 +56,16 @@ def sections(result: Result) -> list[Section]:
 def _answer(result: Result) -> Items:
     if (equation := result.equation) is None:
         return
-    yield Picture("equation", formula.equation_figure(equation), "")
+    yield Picture("equation", formula.equation_figure(equation, result.latex_forms()), "")
     if equation.terms:
         yield Table("", result.coefficients().dropna(axis="columns", how="all"))
+        yield from (Table("Numbers inside the terms", each) for each in result.shown_numbers())
+        if curves := list(result.curves.values()):
+            yield Picture(
+                "curves",
+                charts.curves_figure(curves, result.preview.units),
+                "Over the range of the data. The band is two uncertainties each way.",
+            )
         yield Picture(
             "contributions",
             formula.contributions_figure(equation, result.preview.contributions),

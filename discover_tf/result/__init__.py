@@ -15,7 +15,8 @@ from ..errors import DiscoverError
 from ..task.data import Data
 from ..task.regression.dataset import named_columns
 from . import file
-from .records import Entry, Findings, Verdict
+from .curve import FittedCurve
+from .records import Entry, Findings, Verdict, interval
 
 if TYPE_CHECKING:
     from ..simulate import Simulation
@@ -27,7 +28,6 @@ MEANINGS: dict[Verdict, str] = {
     "none": "Even the closest attempt leaves too much of the left side unexplained.",
     "unchecked": "This is simply the highest reward; nothing has tested whether it is the law.",
 }
-_HALF_INTERVAL = 2.0  # in uncertainties
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -65,12 +65,35 @@ class Result(Findings):
             "term": names,
             "coefficient": weights,
             "uncertainty": errors,
-            "low": weights - _HALF_INTERVAL * errors,
-            "high": weights + _HALF_INTERVAL * errors,
+            **interval(weights, errors),
             "selected": [self.selection_rates.get(name, np.nan) for name in names],
             "contribution": self.preview.contributions,
         }
         return pd.DataFrame(columns)
+
+    def numbers(self) -> pd.DataFrame:
+        """A row per fitted number inside a term, with an interval as in `coefficients()`.
+
+        That of a snapped number lies around the value that it was given.
+        """
+        inner, equation = self.inner_numbers, self.best.equation
+        values = np.array([each.value for each in inner], float)
+        errors = np.array([each.uncertainty for each in inner], float)
+        columns: dict[str, Any] = {
+            "term": [equation.part_text(each.part) for each in inner],
+            "name": [each.name for each in inner],
+            "value": values,
+            "uncertainty": errors,
+            **interval(values, errors),
+            "snapped": np.array([each.is_snapped for each in inner], bool),
+        }
+        return pd.DataFrame(columns)
+
+    @property
+    def curves(self) -> dict[str, FittedCurve]:
+        """The answer's functions that have no formula, by name."""
+        curves = self.equation.curves if self.equation else {}
+        return {name: FittedCurve(curve) for name, curve in curves.items()}
 
     def ranking(self) -> pd.DataFrame:
         """The front as a table, best reward first, with the answer marked."""
@@ -122,17 +145,42 @@ class Result(Findings):
     def load(path: str | PathLike[str]) -> "Result":
         return file.load(path, Result)
 
+    def other_forms(self) -> list[str]:
+        """The line, if any, that stands under the headline with the equation written otherwise."""
+        if (equation := self.equation) is None or not equation.has_shorter_form:
+            return []
+        return [
+            f"Expanded: {equation}" if equation.curves else f"In short: {equation.short_form()}"
+        ]
+
+    def latex_forms(self) -> list[str]:
+        """The headline's equation and that of `other_forms()`."""
+        if (equation := self.equation) is None:
+            return []
+        first = bool(equation.curves)
+        forms = [first, not first] if equation.has_shorter_form else [first]
+        return [equation.to_latex(short=short) for short in forms]
+
+    def shown_numbers(self) -> list[pd.DataFrame]:
+        """`numbers()` as it is shown: not at all if empty, and with names only if there are any."""
+        table = self.numbers()
+        return [table if any(table["name"]) else table.drop(columns="name")] if len(table) else []
+
     def verdict_line(self) -> str:
         return f"Verdict: {self.verdict}. {MEANINGS[self.verdict]}"
 
     def remarks(self) -> list[str]:
         """What a reader must know beside the equation."""
         lines = [f"The data cannot tell it from {rival.equation}" for rival in self.rivals]
-        if self.verdict == "approximate":
-            lines.append(
-                "The true terms may need fitted constants (library.constants), other operators or "
-                "a finer grid."
-            )
+        lines += [
+            f"No short formula was found for {curve.label}; "
+            f"result.curves[{name!r}] has it as a function, a table and a plot."
+            for name, curve in self.curves.items()
+        ]
+        if self.verdict == "approximate" and not self.curves:
+            is_open = self.config.open_form is not False  # it has tried constants already
+            constants = "" if is_open else "fitted constants (library.constants), "
+            lines.append(f"The true terms may need {constants}other operators or a finer grid.")
         if self.n_left_out:
             total = self.n_points + self.n_left_out
             fate = (
@@ -147,10 +195,10 @@ class Result(Findings):
         blocks = []
         for each in (self, *self.others):
             figures = f"reward {each.reward:.4f}, nmse {each.nmse:.3g}"
-            lines = [each.headline(), each.verdict_line(), *each.remarks()]
+            lines = [each.headline(), *each.other_forms(), each.verdict_line(), *each.remarks()]
             lines.append(f"{figures}, {len(each.history)} iterations")
             tables = [each.coefficients().dropna(axis=1)] if each.uncertainties else []
-            for table in [*tables, each.ranking()] if each.equation else []:
+            for table in [*tables, *each.shown_numbers(), each.ranking()] if each.equation else []:
                 lines += ["", table.to_string(index=False, float_format="{:.6g}".format)]
             blocks.append("\n".join(lines))
         return "\n\n".join(blocks)
@@ -161,12 +209,15 @@ class Result(Findings):
     def _repr_html_(self) -> str:
         parts = []
         for each in (self, *self.others):
-            headline = f"$${each.equation.to_latex()}$$" if each.equation else each.headline()
-            parts.append(f"<div>{html.escape(headline)}</div>")
+            forms = [f"$${latex}$$" for latex in each.latex_forms()] or [each.headline()]
+            parts += [f"<div>{html.escape(form)}</div>" for form in forms]
             lines = each.verdict_line(), *each.remarks()
             remarks = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
-            table = each.ranking().to_html(index=False, float_format="{:.4g}".format)
-            parts.append(f'<div class="tex2jax_ignore mathjax_ignore">{remarks}{table}</div>')
+            tables = "".join(
+                table.to_html(index=False, float_format="{:.4g}".format)
+                for table in (*each.shown_numbers(), each.ranking())
+            )
+            parts.append(f'<div class="tex2jax_ignore mathjax_ignore">{remarks}{tables}</div>')
         return "".join(parts)
 
 

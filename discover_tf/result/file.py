@@ -16,15 +16,15 @@ from ..equation import Equation
 from ..errors import DiscoverError
 from ..functions.custom import check
 from ..library import Variables
-from ..program import MAX_PROGRAM_LENGTH, Program
 from ..runtime.atomic import replacing
+from .entries import decode_entry, decode_number, encode_entry, encode_number
 from .history import Record
 from .migrations import migrated
 from .preview import Preview
 from .records import Entry, Findings
 from .schema import SavedEntry, SavedPreview, SavedResult, SavedTerm, SavedVariables
 
-FORMAT, VERSION = "discover_tf.result", 3
+FORMAT, VERSION = "discover_tf.result", 4
 MAX_BYTES = 256 * 2**20
 
 _PLAIN = (
@@ -95,10 +95,11 @@ def _encode(result: Findings) -> dict[str, Any]:
         "lhs": equation.lhs,
         "variables": equation.variables.stored(),
         **{name: getattr(result, name) for name in _PLAIN},
-        "best": _encode_entry(result.best),
+        "best": encode_entry(result.best),
         "terms": _encode_terms(result),
-        **{name: list(map(_encode_entry, getattr(result, name))) for name in _ENTRY_LISTS},
-        "stability_votes": [(_encode_entry(entry), n) for entry, n in result.stability_votes],
+        "inner_numbers": list(map(encode_number, result.inner_numbers)),
+        **{name: list(map(encode_entry, getattr(result, name))) for name in _ENTRY_LISTS},
+        "stability_votes": [(encode_entry(entry), n) for entry, n in result.stability_votes],
         "config": result.config.stored(),
         "history": history.to_dict("list"),
         "preview": {
@@ -126,9 +127,7 @@ def _decode[R: Findings](saved: SavedResult, kind: type[R]) -> R:
     variables = _variables(saved["variables"])
 
     def entry(item: SavedEntry) -> Entry:
-        equation = _equation(saved["lhs"], item, variables)
-        figures = item["reward"], item["nmse"], item["complexity"]
-        return Entry(equation, _program(item["tokens"], variables), *figures)
+        return decode_entry(item, saved["lhs"], variables)
 
     best, by_name = entry(saved["best"]), dict[str, Any](saved)
     rows = _rows_of(best.equation, saved["terms"])
@@ -139,6 +138,7 @@ def _decode[R: Findings](saved: SavedResult, kind: type[R]) -> R:
         config=DiscoverConfig(**saved["config"]),
         preview=_preview(saved["preview"], variables, tuple(row["contribution"] for row in rows)),
         uncertainties=tuple(e for row in rows if (e := row["uncertainty"]) is not None),
+        inner_numbers=tuple(decode_number(each, best.equation) for each in saved["inner_numbers"]),
         stability_votes=tuple((entry(item), n) for item, n in saved["stability_votes"]),
         others=tuple(_decode(each, kind) for each in saved["others"]),
         **{name: by_name[name] for name in _PLAIN},
@@ -148,7 +148,7 @@ def _decode[R: Findings](saved: SavedResult, kind: type[R]) -> R:
 
 def _answer(saved: dict[str, Any]) -> Equation:
     variables = _variables(msgspec.convert(saved["variables"], SavedVariables))
-    return _equation("", msgspec.convert(saved["best"], SavedEntry), variables)
+    return decode_entry(msgspec.convert(saved["best"], SavedEntry), "", variables).equation
 
 
 def _variables(saved: SavedVariables) -> Variables:
@@ -156,18 +156,6 @@ def _variables(saved: SavedVariables) -> Variables:
     for row in variables.operators:
         check(row)
     return variables
-
-
-def _equation(lhs: str, entry: SavedEntry, variables: Variables) -> Equation:
-    parts = tuple((weight, _program(names, variables)) for weight, names in entry["parts"])
-    return Equation(lhs, parts, variables)
-
-
-def _program(names: list[str], variables: Variables) -> Program:
-    found = Program.of(variables, names)
-    if len(names) > MAX_PROGRAM_LENGTH or not found.is_complete:
-        raise ValueError("a program is not one complete tree")
-    return found
 
 
 def _rows_of(equation: Equation, rows: list[SavedTerm]) -> list[SavedTerm]:
@@ -211,16 +199,6 @@ def _preview(saved: SavedPreview, variables: Variables, sizes: tuple[float, ...]
         units=saved["units"],
         windows=windows,
     )
-
-
-def _encode_entry(entry: Entry) -> dict[str, Any]:
-    return {
-        "tokens": entry.program.names,
-        "parts": [(weight, term.names) for weight, term in entry.equation.parts],
-        "reward": entry.reward,
-        "nmse": entry.nmse,
-        "complexity": entry.complexity,
-    }
 
 
 def _encode_array(values: np.ndarray | None) -> str | None:

@@ -18,6 +18,8 @@ def migrated(saved: Saved, version: int, answer_of: Callable[[Saved], Equation])
         saved = saved | {"provenance": {}, "noise": {}, "selection_rates": {}, "notes": []}
     if version < 3:
         saved = _with_named_terms(saved, answer_of(saved))
+    if version < 4:
+        saved = saved | {"inner_numbers": []}
     return saved | {"others": [migrated(each, version, answer_of) for each in saved["others"]]}
 
 

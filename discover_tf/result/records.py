@@ -8,11 +8,18 @@ import pandas as pd
 from ..config import DiscoverConfig
 from ..equation import Equation
 from ..program import Program
+from ..runtime.arrays import Floats
 from ..task.task import Fit, Task
 from .preview import Preview
 
 # "unchecked": the answer is simply the highest reward, as in the reference codes.
 Verdict = Literal["settled", "ambiguous", "approximate", "none", "unchecked"]
+_HALF_INTERVAL = 2.0  # in uncertainties
+
+
+def interval(values: Floats, uncertainties: Floats) -> dict[str, Floats]:
+    reach = _HALF_INTERVAL * uncertainties
+    return {"low": values - reach, "high": values + reach}
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,8 @@ class Answer:
     def headline(self) -> str:
         if self.verdict == "none":
             return f"No equation explains the data for {self.best.equation.lhs}."
-        return str(self.best.equation)
+        equation = self.best.equation
+        return equation.short_form() if equation.curves else str(equation)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

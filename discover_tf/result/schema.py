@@ -15,9 +15,32 @@ class SavedVariables(TypedDict):
     operators: NotRequired[dict[str, str]]  # the form of each of the user's
 
 
+class SavedCurve(TypedDict):
+    name: str
+    argument: str
+    low: float
+    high: float
+    width: float
+    coefficients: tuple[float, ...]
+    covariance: tuple[tuple[float, ...], ...]
+
+
+class SavedNumber(TypedDict):
+    """One inner number of the answer."""
+
+    part: Count
+    positions: tuple[Count, ...]
+    value: float
+    uncertainty: float | None  # None if the data does not bound it
+    is_snapped: bool
+    name: str
+
+
 class SavedEntry(TypedDict):
     tokens: list[str]
     parts: list[tuple[float, list[str]]]
+    is_factored: NotRequired[bool]
+    curves: NotRequired[list[SavedCurve]]
     reward: float
     nmse: float
     complexity: Count
@@ -48,6 +71,7 @@ class SavedResult(TypedDict):
     verdict: Verdict
     best: SavedEntry
     terms: list[SavedTerm]
+    inner_numbers: list[SavedNumber]
     front: list[SavedEntry]
     hall_of_fame: list[SavedEntry]
     rivals: list[SavedEntry]

@@ -2,9 +2,10 @@
 
 import argparse
 import json
+import math
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import discover_tf as kd
 
@@ -12,6 +13,9 @@ from ..errors import DiscoverError
 from ..runtime.atomic import free_name
 from .reading import add_reading_options, load
 from .report import add_formats_option, engine
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def add_arguments(fit: argparse.ArgumentParser) -> None:
@@ -179,11 +183,18 @@ def _deliver(result: "kd.Result", args: argparse.Namespace) -> None:
         print(f"report: {engine(args.report, args).render_all(result)}", file=sys.stderr)
 
 
+def _records(table: "pd.DataFrame") -> Any:
+    """JSON has no infinity, so an unbounded interval is null."""
+    is_finite = table.notna() & ~table.isin([math.inf, -math.inf])
+    return table.astype(object).where(is_finite, None).to_dict("records")
+
+
 def _summary(result: "kd.Result") -> dict[str, Any]:
     equation = result.equation
     terms = equation.terms if equation else {}
     return {
         "equation": equation and str(equation),
+        "short_form": equation and equation.short_form(),
         "rhs": equation and str(equation.to_sympy()),
         "latex": equation and equation.to_latex(),
         "reward": result.reward,
@@ -192,6 +203,8 @@ def _summary(result: "kd.Result") -> dict[str, Any]:
         "message": " ".join([result.headline(), result.verdict_line(), *result.remarks()]),
         "coefficients": {str(term): weight for term, weight in terms.items()},
         "uncertainties": dict(zip(map(str, terms), result.uncertainties, strict=False)),
+        "numbers": _records(result.numbers()),
+        "curves": {name: _records(curve.table()) for name, curve in result.curves.items()},
         "noise": result.noise,
         "selection_rates": result.selection_rates,
         "rivals": [str(rival.equation) for rival in result.rivals],
