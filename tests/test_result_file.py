@@ -104,6 +104,17 @@ def test_a_file_of_version_3_opens():
     assert result.preview.observed.shape == tuple(map(len, result.preview.windows.values()))
 
 
+@pytest.mark.parametrize("name", ["grid_v1", "table_v1", "noisy_v2", "noisy_v3"])
+def test_an_earlier_version_saves_as_the_present_one(name, tmp_path):
+    assert json.loads((STORED / f"{name}.json").read_text())["version"] == int(name[-1])
+    earlier = kd.Result.load(STORED / f"{name}.json")
+    assert not (earlier.equation.is_factored or earlier.curves or earlier.inner_numbers)
+    earlier.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text())["version"] == 4
+    again = kd.Result.load(tmp_path / "again.json")
+    assert (again.best, again.front, str(again)) == (earlier.best, earlier.front, str(earlier))
+
+
 def test_the_verdict_and_the_front_are_always_printed(result):
     for verdict in ("settled", "ambiguous", "approximate", "none", "unchecked"):
         shown = dataclasses.replace(result, verdict=verdict)
