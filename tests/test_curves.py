@@ -138,6 +138,10 @@ def test_an_answer_without_a_curve_shows_a_shorter_form_second(result):
     assert "constants" not in str(replace(shown, config=shown.config.replace(open_form=True)))
 
 
+def test_another_order_of_the_same_terms_is_not_shorter():
+    assert not entry({"1": 3.0, "u": -2.0}).equation.has_shorter_form
+
+
 def test_it_saves_pickles_and_simulates(result, tmp_path):
     unbounded = InnerNumber(1, (4,), 3.7, math.inf, is_snapped=True)
     result = replace(result, inner_numbers=(*result.inner_numbers, unbounded))

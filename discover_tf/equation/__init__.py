@@ -1,5 +1,6 @@
 """A discovered equation in tidy form: expanded, like terms merged, as text, LaTeX and SymPy."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -187,7 +188,9 @@ class Equation:
 
     @property
     def has_shorter_form(self) -> bool:
-        return len(self.short_form()) < len(str(self))
+        # Signs do not count, or another order of the same terms would.
+        short, expanded = (re.sub("[-+ ]", "", text) for text in (self.short_form(), str(self)))
+        return len(short) < len(expanded)
 
     @cached_property
     def _short_terms(self) -> dict[sympy.Expr, float]:
