@@ -12,7 +12,8 @@ from ..program import Program
 from .monomial import Monomial, expand
 
 _LONGEST_TERM, _LONGEST_SUM = 200, 1000
-_HIGHEST_POWER, _DEEPEST_CALL = 40, 2  # past these, SymPy may compute for hours
+# Past these, SymPy may compute for hours.
+_HIGHEST_POWER, _DEEPEST_CALL, _HIGHEST_ORDER = 40, 2, 4
 _POWERS = {
     "0.5": ["sqrt"],
     "1.0": [],
@@ -48,6 +49,8 @@ def read_sum(text: str, variables: Variables) -> Program:
         raise DiscoverError(
             f"powers of powers may reach {_HIGHEST_POWER}, and functions nest {_DEEPEST_CALL} deep"
         )
+    if program.fold(_derivative_order) > _HIGHEST_ORDER:
+        raise DiscoverError(f"derivatives of an expression may reach order {_HIGHEST_ORDER}")
     return program
 
 
@@ -69,6 +72,8 @@ def _program(text: str, variables: Variables, longest: int) -> Program | None:
 
 def _call(variables: Variables, name: str, children: list[list[str]]) -> list[str]:
     known = {n: t for n, t in variables.known_tokens.items() if t.operator and not t.protected}
+    derivatives = (t for t in variables.known_tokens.values() if t.op == Op.DERIVATIVE)
+    known |= {t.name: t for t in derivatives if t.arity == 1}  # as in diff_x(exp(u)*u_x)
     name = "abs" if name == "Abs" else name  # as it prints
     if name not in known:
         raise unknown("function", name, (n for n, token in known.items() if token.is_function))
@@ -87,6 +92,13 @@ def _nesting(token: Token, children: list[tuple[int, int]]) -> tuple[int, int]:
     row = token.operator
     is_call = bool(row and token.op > Op.DIV and not (row.power or row.degree))
     return max(powers) * max(token.power, 1), max(depths) + is_call
+
+
+def _derivative_order(token: Token, children: list[int]) -> int:
+    """How often the chain rule is applied; -1 for a symbol or its derivative, which need none."""
+    if token.op == Op.DERIVATIVE:
+        return children[0] + token.order * (children[0] >= 0)
+    return max(0, *children) if children else -1
 
 
 def _symbol(name: str, variables: Variables) -> list[str]:

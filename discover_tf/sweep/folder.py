@@ -27,6 +27,8 @@ class _Outcome(TypedDict):
     equation: str | None
     parts: list[tuple[float, list[str]]]
     operators: NotRequired[dict[str, str]]
+    is_factored: NotRequired[bool]
+    has_curve: NotRequired[bool]
     verdict: str
     reward: float
     nmse: float

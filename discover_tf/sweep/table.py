@@ -128,11 +128,12 @@ def _rows(plan: Plan, store: Folder) -> Iterator[dict[str, Any]]:
         known = subject.known[lhs]
         if known is None:
             return {}
+        if outcome.get("has_curve"):
+            return {"recovered": False}
         parts = tuple((weight, Program.of(variables, names)) for weight, names in outcome["parts"])
         named = subject.variables.with_forms(subject.operators or {})
-        error = (
-            error_of(Equation(lhs, parts, variables), known, named) if outcome["equation"] else None
-        )
+        found = Equation(lhs, parts, variables, outcome.get("is_factored", False))
+        error = error_of(found, known, named) if outcome["equation"] else None
         if error is None:
             return {"recovered": False}
         moment = zip(("discovery_iteration", "discovery_seconds"), outcome["arrival"], strict=True)

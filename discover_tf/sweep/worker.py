@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import Timeout
+from sympy.core.function import AppliedUndef
 
 from ..checkpoint import Checkpoints, StopSignals
 from ..config import DiscoverConfig
@@ -145,6 +146,8 @@ def _outcome(result: Result, arrival: Arrival) -> Record:
         "equation": result.equation and str(result.equation),
         "parts": [(weight, term.names) for weight, term in result.best.equation.parts],
         "operators": result.best.equation.variables.stored().get("operators", {}),
+        "is_factored": result.best.equation.is_factored,
+        "has_curve": result.best.equation.to_sympy().has(AppliedUndef),
         "verdict": result.verdict,
         "reward": result.reward,
         "nmse": result.nmse,
