@@ -3,7 +3,6 @@
 import csv
 import json
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +100,7 @@ def known(equation):
         (known("u_t = open('made', 'w')"), "cannot read"),
         (known("u_t = sqrt(-1)*u"), "real and finite"),
         (known("u_t = (((9^5)^5)^5)^5"), "powers of powers"),
+        (known("u_t = diff4_x(u*diff_x(exp(u)))"), "may reach order 4"),
         (known("u_t = " + "u+" * 600 + "u"), "at most 1000"),
     ],
 )
@@ -172,8 +172,7 @@ def test_a_folder_of_format_1_opens():
 
 def test_a_merge_judges_again_and_keeps_user_text_as_text(tmp_path):
     folder = shutil.copytree(STORED, tmp_path / "sweep")
-    stored = kd.DiscoverConfig(**json.loads(SweepResult.load(folder).table.config[0]))
-    config = {name: value for name, value in asdict(stored).items() if name != "seed"}
+    config = json.loads(SweepResult.load(folder).table.config[0])
     data = {"source": "demo-burgers", "name": "=1+1 $x^$", "equation": "u_t = 0.2*u_xx - u*u_x"}
     variants = {"@a": config, "_b": config | {"epsilon": 0.5}}
     result = merge_sweep({"data": data, "variants": variants}, folder)

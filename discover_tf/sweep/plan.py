@@ -1,15 +1,12 @@
 """From a spec to its list of runs, each checked against its data."""
 
 import dataclasses
-import hashlib
 import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..config import DiscoverConfig
-from ..config.extension import Extension
 from ..config.presets import canonical_name
-from ..config.schema import Settings
 from ..core_pde import settled_configs
 from ..equation.term_text import read_term
 from ..errors import DiscoverError, unknown
@@ -21,6 +18,7 @@ from ..runtime.user_code import import_path, importing_from
 from ..task.data import Data, first_of
 from ..task.pde.download import registry
 from ..task.settings import variables_of
+from .keys import run_keys, without_defaults
 from .recovery import known_terms
 from .spec import DataSpec, Fields, Spec, within
 
@@ -73,10 +71,10 @@ def make_plan(spec: Spec) -> Plan:
                     config = _config(entry.fields | fields | point, entry, data, spec.folder)
                     _check(config, data)
                 operators |= {op.value.name: op.value.form for op in config.custom_operators}
-                changed = _changed(config)
+                changed = without_defaults(config)
                 plan.runs.extend(
-                    Run(_key(identity, changed, seed), entry.name, variant, shown, seed, changed)
-                    for seed in spec.seeds
+                    Run(key, entry.name, variant, shown, seed, changed)
+                    for seed, key in run_keys(identity, changed, spec.seeds).items()
                 )
         with within(entry.name):
             plan.subjects[entry.name] = _subject(entry, data, digest, operators)
@@ -139,26 +137,11 @@ def _check(config: DiscoverConfig, data: Data) -> None:
         variables.token(name)
 
 
-def _changed(value: Any) -> Any:
-    """Settings without their defaults, so that a field added in a later release changes no key."""
-    if isinstance(value, Extension):
-        return value.stored()
-    if isinstance(value, Settings):
-        usual = type(value)()
-        names = (field.name for field in dataclasses.fields(value))
-        return {n: _changed(getattr(value, n)) for n in names if vars(value)[n] != vars(usual)[n]}
-    return list(map(_changed, value)) if isinstance(value, list | tuple) else value
-
-
 def _cell(value: Any) -> Any:
     if isinstance(value, bool | int | float | str):
         return value
     text = json.dumps(
-        _changed(value),
+        without_defaults(value),
         default=lambda each: str(each) if isinstance(each, Path) else import_path(each),
     )
     return "None" if value is None else text.strip('"')
-
-
-def _key(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
