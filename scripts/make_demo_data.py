@@ -1,4 +1,4 @@
-"""Solve the two equations whose fields install with the package, and write them to data/."""
+"""Solve the equations whose fields install with the package, and write them to data/."""
 
 from pathlib import Path
 
@@ -34,6 +34,18 @@ def chafee_infante() -> dict[str, np.ndarray]:
     return {"x": x[::4], "t": t, "u": np.pad(inside, ((1, 1), (0, 0)))[::4]}
 
 
+def uptake() -> dict[str, np.ndarray]:
+    """u_t = 0.1 u_xx - 0.9 u / (0.4 + u) on a periodic axis, by Fourier modes."""
+    x, t = np.linspace(0, 2 * np.pi, 288, endpoint=False), np.linspace(0, 0.8, 65)
+    k = 2 * np.pi * np.fft.rfftfreq(len(x), x[1] - x[0])
+
+    def rate(_time: float, u: np.ndarray) -> np.ndarray:
+        return np.fft.irfft(-0.1 * k**2 * np.fft.rfft(u)) - 0.9 * u / (0.4 + u)
+
+    start = 1.65 + 0.6 * np.cos(x) + 0.35 * np.sin(2 * x + 0.5) + 0.15 * np.cos(3 * x + 1)
+    return {"x": x[::3], "t": t, "u": solve(rate, start, t)[::3]}
+
+
 if __name__ == "__main__":
-    for solver in (burgers, chafee_infante):
+    for solver in (burgers, chafee_infante, uptake):
         np.savez_compressed(DATA / f"demo_{solver.__name__}.npz", **solver())
