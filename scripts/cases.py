@@ -86,22 +86,41 @@ OPEN_FORM = {
 
 
 def solved(name: str) -> Case:
-    """A periodic field of 128 x 100 points, by Fourier modes."""
+    """A periodic field of 128 x 100 points."""
     right_side, length, end, amplitude, mean = (SOLVED | OPEN_FORM)[name]
     x, t = np.linspace(0, length, 128, endpoint=False), np.linspace(0, end, 100)
-    ik = 2j * np.pi * np.fft.rfftfreq(len(x), x[1])
-    truth = true_terms(right_side)
-    rate: Callable[..., np.ndarray] = sympy.lambdify(
-        sympy.symbols("x t u u_x u_xx u_xxx u_xxxx"), sum(c * term for term, c in truth.items())
-    )
-
-    def derivative(time: float, u: np.ndarray) -> np.ndarray:
-        return rate(x, time, *(np.fft.irfft(ik**n * np.fft.rfft(u)) for n in range(5)))
-
-    phase = 2 * np.pi * x / length
+    truth, phase = true_terms(right_side), 2 * np.pi * x / length
     start = np.sin(phase) + 0.6 * np.cos(2 * phase + 1) + 0.4 * np.sin(4 * phase + 2)
-    u = solve_ivp(
-        derivative, (0, end), mean + amplitude * start, "LSODA", t, rtol=1e-9, atol=1e-11
-    ).y
+    u = integrate(truth, x, t, mean + amplitude * start)
     data = kd.PDEDataset.from_arrays({"x": x, "t": t}, {"u": u}, periodic=["x"])
     return Case(name, data, {"u_t": truth})
+
+
+SYMBOLS = sympy.symbols("x t u u_x u_xx u_xxx u_xxxx")
+
+
+def derivatives(u: np.ndarray, spacing: float, modes: int | None = None) -> list[np.ndarray]:
+    """u and its first four derivatives along a periodic last axis, from its lowest `modes`."""
+    size = u.shape[-1]
+    ik, spectrum = 2j * np.pi * np.fft.rfftfreq(size, spacing)[:modes], np.fft.rfft(u)[..., :modes]
+    return [np.fft.irfft(ik**n * spectrum, size) for n in range(5)]
+
+
+def integrate(
+    terms: dict[sympy.Expr, float],
+    x: np.ndarray,
+    t: np.ndarray,
+    start: np.ndarray,
+    modes: int | None = None,
+    tolerance: float = 1e-9,
+) -> np.ndarray:
+    """u(x, t) on a periodic axis, by Fourier modes. Keeping fewer `modes` removes aliasing."""
+    right_side: Callable[..., np.ndarray] = sympy.lambdify(
+        SYMBOLS, sum(c * term for term, c in terms.items())
+    )
+
+    def rate(time: float, u: np.ndarray) -> np.ndarray:
+        values = right_side(x, time, *derivatives(u, x[1], modes))
+        return np.fft.irfft(np.fft.rfft(values)[:modes], len(x)) if modes else values
+
+    return solve_ivp(rate, (0, t[-1]), start, "LSODA", t, rtol=tolerance, atol=tolerance / 100).y
