@@ -121,6 +121,9 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
             found, problem = search.conclude(), search.problem
         else:
             found = answer(problem, search)
+            if config.open_form is None:
+                from .open_form import widened
+                found = widened(problem, found, search.aggregator.terms, around.stop.is_set)
         fame = entries(problem.task, search.hall_of_fame.items[: config.hall_of_fame])
         weights = search.controller.trained()
         devices |= {"controller": search.controller.device}

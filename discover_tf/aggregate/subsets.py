@@ -1,7 +1,7 @@
 """Best-subset regression over a bank of terms, from their Gram matrix, by beam search."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ _REFINEMENTS = 2
 _POOL_INDEPENDENT = 1e-8
 
 Subset = tuple[int, ...]
+Criterion = Callable[[Floats, Floats], Floats]  # of squared residuals and penalties
 
 
 class _Beam(NamedTuple):
@@ -27,7 +28,13 @@ class _Beam(NamedTuple):
 
 
 def best_subsets(
-    gram: Floats, penalties: Floats, pools: Iterable[Sequence[int]], n_required: int, largest: int
+    gram: Floats,
+    penalties: Floats,
+    pools: Iterable[Sequence[int]],
+    n_required: int,
+    largest: int,
+    criterion: Criterion = criterion,
+    width: int = _WIDTH,
 ) -> dict[Subset, float]:
     """Good subsets of each size, with their relative squared residuals.
 
@@ -50,7 +57,7 @@ def best_subsets(
             residuals = beam.lengths[:, -1]
             scores = criterion(residuals, penalties[beam.members].sum(axis=1))
             found[size].update(zip(unseen, zip(scores, residuals, strict=True), strict=True))
-            found[size + 1].update(_children(beam, penalties))
+            found[size + 1].update(_children(beam, penalties, criterion, 2 * width))
 
     sizes = range(n_required + 1, largest + 1)
     grow([tuple(range(n_required))])
@@ -59,9 +66,9 @@ def best_subsets(
         grow(subset for subset in pruned if len(subset) == size)
     for _ in range(_REFINEMENTS):
         for size in sizes[:-1]:
-            grow(leaders(size, _WIDTH))
+            grow(leaders(size, width))
         for size in reversed(sizes):
-            best = leaders(size, _WIDTH // 10)
+            best = leaders(size, max(width // 10, 1))
             grow(each[:at] + each[at + 1 :] for each in best for at in range(n_required, size))
     return {
         subset: float(residual)
@@ -103,13 +110,14 @@ def _beam_of(gram: Floats, members: Ints) -> _Beam:
     return _Beam(members, basis, lengths, gram[-1] - np.einsum("sk,skn->sn", basis[..., -1], basis))
 
 
-def _children(beam: _Beam, penalties: Floats) -> Iterator[tuple[Subset, tuple[float, float]]]:
+def _children(
+    beam: _Beam, penalties: Floats, criterion: Criterion, count: int
+) -> Iterator[tuple[Subset, tuple[float, float]]]:
     """The best subsets with one more term, each with its criterion and residual."""
     parents, terms = np.nonzero(beam.lengths[:, :-1] > _INDEPENDENT)
     gains = beam.overlaps[parents, terms] ** 2 / beam.lengths[parents, terms]
     residuals = np.maximum(beam.lengths[parents, -1] - gains, 0)
     scores = criterion(residuals, penalties[beam.members].sum(axis=1)[parents] + penalties[terms])
-    count = 2 * _WIDTH
     best = scores <= (np.partition(scores, count)[count] if len(scores) > count else np.inf)
     subsets = np.sort(np.column_stack([beam.members[parents[best]], terms[best]]), axis=1)
     figures = zip(scores[best].tolist(), residuals[best].tolist(), strict=True)

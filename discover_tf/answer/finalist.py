@@ -8,10 +8,12 @@ import numpy as np
 
 from ..aggregate.bank import Bank
 from ..aggregate.criterion import EXACT, criterion, penalty
+from ..equation import Equation
 from ..equation.monomial import Monomial, sum_of
 from ..result.records import Entry
 from ..runtime.arrays import Floats
 from ..stridge import solve_precisely
+from ..task.pde.terms import TermSpace
 from ..task.task import reward, spread_ratio
 from .truncation import Truncation
 
@@ -70,13 +72,8 @@ class Fitter:
 
     def entry(self, finalist: Finalist) -> Entry:
         space, programs = self._bank.space, self._bank.programs(finalist.terms)
-        target = space.target()
-        errors = target - finalist.weights @ space.vectors(programs)
-        nmse = (np.linalg.norm(errors) / np.linalg.norm(target)) ** 2 * spread_ratio(target)
-        program = sum_of(programs)
-        (score,) = reward(space.config, [nmse], [len(programs)], [len(program.tokens)], len(target))
         equation = self._bank.equation(self._lhs, finalist.terms, finalist.weights)
-        return Entry(equation, program, float(score), float(nmse), len(programs))
+        return entry_of(space, equation, finalist.weights @ space.vectors(programs))
 
     def errors(self, finalist: Finalist) -> Floats:
         """Each coefficient's uncertainty: the root sum of squares of three parts.
@@ -98,3 +95,12 @@ class Fitter:
 
     def _design(self, terms: Sequence[Monomial]) -> Floats:
         return np.column_stack([*self._bank.vectors(terms), self._bank.target])
+
+
+def entry_of(space: TermSpace, equation: Equation, predicted: Floats) -> Entry:
+    """`predicted` is the right side on the rows of `space`."""
+    target, size = space.target(), len(equation.parts)
+    nmse = (np.linalg.norm(target - predicted) / np.linalg.norm(target)) ** 2 * spread_ratio(target)
+    program = sum_of(term for _, term in equation.parts)
+    (score,) = reward(space.config, [nmse], [size], [len(program.tokens)], len(target))
+    return Entry(equation, program, float(score), float(nmse), size)

@@ -20,7 +20,7 @@ from .whitening import NoisyBank
 _FEW_ROWS = 120  # windows follow the detail that stands above the noise, so few mean heavy noise
 _SCREENED, _KEPT_BY_SCREEN = (80, 80, 24), 10  # terms tried alone, in pairs and in threes
 _ROUNDS, _SPARE_TERMS, _CANDIDATES_PER_SIZE = 4, 2, 30
-_PER_PRICE = 180  # so a term such as u_xx must lower the chi-square by 20
+PER_PRICE = 180  # so a term such as u_xx must lower the chi-square by 20
 _WEAK_SIGNAL, _CLEARER = 10, 4  # a chi-square per row, and a ratio of signals
 
 
@@ -44,7 +44,7 @@ def contest(bank: NoisyBank, lhs: str, pools: Sequence[set[Monomial]]) -> Contes
 
 
 def penalty(terms: Sequence[Monomial]) -> float:
-    return _PER_PRICE * sum(map(term_penalty, terms))
+    return PER_PRICE * sum(map(term_penalty, terms))
 
 
 def _contest(

@@ -15,7 +15,7 @@ from .finalist import Finalist, Fitter
 _FINALISTS_PER_SIZE = 4
 FRONT_GAIN = 0.9  # a longer equation joins the front below this share of the last one's nmse
 # An equation explains the data if it leaves a tenth of the left side, or no more than noise.
-_EXPLAINED = 0.1
+EXPLAINED = 0.1
 _MAX_RESIDUAL = 0.7  # however strong the noise
 _KNEE = 10  # a law's last term gains this many times more than a further one
 MOST_RIVALS = 5
@@ -62,7 +62,7 @@ class Judge:
 
     def _verdict(self, finalists: Sequence[Finalist]) -> Verdict:
         best, size = finalists[0], len(finalists[0].terms)
-        if best.residual > min(max(_EXPLAINED, self._noise), _MAX_RESIDUAL):
+        if best.residual > min(max(EXPLAINED, self._noise), _MAX_RESIDUAL):
             return "approximate" if len(self._bank.required) == self._bank.most_terms else "none"
 
         def reached(most_terms: int) -> float:

@@ -17,11 +17,24 @@ def fair_order(n: int) -> Ints:
     return np.random.default_rng(0).permutation(n)
 
 
-def make_table(columns: Floats, target: Floats, guards: str | None) -> Table:
+def make_table(
+    columns: Floats,
+    target: Floats,
+    guards: str | None,
+    starts_per_constant: int = 10,
+    linear_map: Floats | None = None,
+) -> Table:
     """`columns` is (columns, rows), with the rows in a fair order."""
     sizes = np.abs(columns).mean(axis=1)
     sizes[~((sizes > 0) & (sizes < np.inf))] = 1
-    return Table(np.array(columns, order="C"), sizes, np.array(target), GUARDS[str(guards)])
+    return Table(
+        np.array(columns, order="C"),
+        sizes,
+        np.array(target),
+        GUARDS[str(guards)],
+        starts_per_constant,
+        np.empty((0, 0)) if linear_map is None else np.array(linear_map, order="C"),
+    )
 
 
 def token_rows(tokens: Sequence[Token]) -> tuple[Ints, Floats]:

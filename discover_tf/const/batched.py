@@ -134,7 +134,8 @@ def _descend(tape: Tape, columns: Ints, sizes: Floats, descends: bool) -> Descen
     """
     columns = columns if descends else columns[[0, -1]]
     size, unused = len(columns), np.empty((0, 0))
-    work = Work(unused, unused, np.empty((2, size, size)), np.empty((size, size)), np.empty(size))
+    grams, factor = np.empty((2, size, size)), np.empty((size, size))
+    work = Work(unused, unused, unused, grams, factor, np.empty(size))
     at, damping, accepted = tape.numbers[tape.free], 0.0, 0
     misfit, weight = _misfit(work, accepted, (yield columns))
     for _ in range(descent.MOST_STEPS if descends else 0):

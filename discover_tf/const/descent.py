@@ -17,7 +17,6 @@ from ..functions import Op
 from ..runtime.arrays import Floats, Ints
 
 _SAMPLE_ROWS = ROWS_PER_TILE  # starts are tried on the first rows, which should be a fair sample
-_STARTS_PER_CONSTANT = 10
 _DESCENTS = 3
 MOST_STEPS = 40
 _LONGEST_STEP = 10  # times a constant's magnitude plus its natural size
@@ -27,7 +26,7 @@ NEARLY_EXACT = 1e-6  # a misfit that products give too few digits of
 
 # Starts, as multiples of each constant's natural size: 1, and then a low-discrepancy sequence
 # that covers either sign and 1/30 to 30.
-_POSITIONS = (np.outer(np.arange(80), np.sqrt([2, 3, 5, 7, 11, 13, 17, 19])) + 0.75) % 1
+_POSITIONS = (np.outer(np.arange(400), np.sqrt([2, 3, 5, 7, 11, 13, 17, 19])) + 0.75) % 1
 _FACTORS = np.copysign(900 ** (np.abs(2 * _POSITIONS - 1) - 0.5), _POSITIONS - 0.5)
 
 
@@ -36,11 +35,16 @@ class Table(NamedTuple):
     sizes: Floats  # the typical magnitude of each column
     target: Floats
     guards: int
+    starts_per_constant: int
+    # If it has rows, it is `linear_map @ values` that must match the target. The columns then fit
+    # in one tile, and need not be as long as the target.
+    linear_map: Floats
 
 
 class Work(NamedTuple):
     values: Floats  # (nodes, rows in a tile)
     slopes: Floats
+    images: Floats  # of the terms and the derivatives, under a table's linear map
     # Of the terms, the derivatives by each free constant, and the target. There are two, so that
     # a step which fails leaves the last one whole.
     grams: Floats
@@ -57,18 +61,22 @@ def _misfit(tape: Tape, table: Table, rows: int, size: int, work: Work, which: i
     n_terms, gram = len(tape.terms), work.grams[which]
     for i in range(size + 1):
         fill(gram[i][: i + 1], 0.0)
+    is_mapped = len(table.linear_map) > 0
     for start in range(0, rows, ROWS_PER_TILE):
         count, first = min(ROWS_PER_TILE, rows - start), start if rows > ROWS_PER_TILE else -1
         forward(tape, table.columns, table.guards, first, count, work.values)
         if size > n_terms:
             backward(tape, count, work.values, work.slopes)
-        target = table.target[start : start + count]
+        target = table.target if is_mapped else table.target[start : start + count]
         for i in range(size):
             a = work.values[tape.terms[i]] if i < n_terms else work.slopes[tape.free[i - n_terms]]
-            for j in range(min(i + 1, n_terms)):
-                gram[i, j] += dot(a[:count], work.values[tape.terms[j]])
-            for j in range(n_terms, i + 1):
-                gram[i, j] += dot(a[:count], work.slopes[tape.free[j - n_terms]])
+            if is_mapped:
+                for row in range(len(target)):
+                    work.images[i, row] = dot(table.linear_map[row], a)
+                a = work.images[i]
+            for j in range(i + 1):
+                b = work.values[tape.terms[j]] if j < n_terms else work.slopes[tape.free[j - n_terms]]
+                gram[i, j] += dot(a[: len(target)], work.images[j] if is_mapped else b)
             gram[size, i] += dot(target, a)
         gram[size, size] += dot(target, target)
     return solve(work, gram, n_terms, size, n_terms, 0.0)
@@ -172,14 +180,14 @@ def _place(tape: Tape, constants: Floats) -> None:
 @helper()
 def best_start(tape: Tape, table: Table, work: Work) -> tuple[Floats, Floats]:
     """The nodes' natural sizes, and the free constants that suit the first rows best, if any do."""
-    n_free, rows = len(tape.free), len(table.target)
+    n_free, rows = len(tape.free), table.columns.shape[1]
     sample, sizes = min(rows, _SAMPLE_ROWS), natural_sizes(tape, table.sizes)
     for node in range(len(sizes)):
         if tape.tokens[node, 0] == Op.CONST:  # idle ones keep this; unequal, so as not to cancel
             tape.numbers[node] = sizes[node] * (1 + node / 8)
     forward(tape, table.columns, table.guards, plain(0), sample, work.values)
 
-    starts = np.empty((_STARTS_PER_CONSTANT * n_free, n_free))
+    starts = np.empty((table.starts_per_constant * n_free, n_free))
     misfits = np.empty(len(starts))
     for number in range(len(starts)):
         for c, node in enumerate(tape.free):
@@ -233,6 +241,7 @@ def make_work(offsets: Ints) -> Work:
     return Work(
         np.empty((longest, ROWS_PER_TILE)),
         np.empty((longest, ROWS_PER_TILE)),
+        np.empty((size, ROWS_PER_TILE)),
         np.empty((2, size, size)),
         np.empty((size, size)),
         np.empty(size),
@@ -249,15 +258,15 @@ def fit_programs(
     `fits` receives the relative squared residual, NaN if a term is not finite, and the first
     term's coefficient.
     """
-    work = make_work(offsets)
+    work, rows = make_work(offsets), table.columns.shape[1]
     for program in range(len(offsets) - 1):
         start, stop = offsets[program], offsets[program + 1]
         tape = make_tape(tokens[start:stop], numbers[start:stop], splits_sums)
         sizes, best = best_start(tape, table, work)
         if len(best):
-            _descend(tape, table, len(table.target), work, best, sizes, FINE)
-        misfit = _misfit(tape, table, len(table.target), len(tape.terms), work, plain(0))
-        if misfit < NEARLY_EXACT:
+            _descend(tape, table, rows, work, best, sizes, FINE)
+        misfit = _misfit(tape, table, rows, len(tape.terms), work, plain(0))
+        if misfit < NEARLY_EXACT and not len(table.linear_map):
             misfit = _residual(tape, table, work)
         fits[program, 0] = misfit if misfit < math.inf else math.nan
         fits[program, 1] = work.solution[0]

@@ -1,0 +1,118 @@
+"""The rows on which laws are compared, and the worth of a fit on them."""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from ..aggregate.bank import Bank
+from ..aggregate.criterion import EXACT, criterion
+from ..answer.finalist import Fitter
+from ..answer.noisy_contest import PER_PRICE
+from ..answer.whitening import NoisyBank
+from ..equation import Equation
+from ..program import Program
+from ..runtime.arrays import Floats, Ints
+from ..task.pde.noise.model import NoisySpace
+from ..task.pde.terms import TermSpace
+from .law import Argument, Series, Slot, Tokens, times
+
+DEGREES = {1: 32, 2: 16}  # the most along each argument, by the number of arguments
+_PLAUSIBLE_DEVIATIONS = 5  # of a chi-square; generous, since the noise's size is an estimate
+_INDEPENDENT = 1e-9  # a smaller singular value of unit columns is rounding
+
+
+class Evidence:
+    """Columns are scaled so that the left side has length 1. Residuals are sums of squares."""
+
+    def __init__(self, space: TermSpace, leader: Equation) -> None:
+        """On noisy data, the rows are white for the noise in the residual of `leader`."""
+        self.space, self._vectors = space, dict[Slot, Floats]()
+        self.is_noisy = isinstance(space, NoisySpace)
+        self.bank = NoisyBank(space) if self.is_noisy else Bank(space)
+        self.whiten_for(leader)
+        # Of each coefficient of a series: AIC's, or just enough to drop those that do nothing.
+        self.coefficient_price = 2.0 if self.is_noisy else 0.5
+        self.exact = 0.0 if self.is_noisy else EXACT**2
+        self.floor = 0.0 if self.is_noisy else max(Fitter(self.bank, "").noise, EXACT) ** 2
+
+    def whiten_for(self, leader: Equation) -> None:
+        if isinstance(self.bank, NoisyBank):
+            self.bank = self.bank.whitened_for(leader)
+        self._length, rows = float(np.linalg.norm(self.bank.target)), self.bank.n_rows
+        self.target, self._blocks = self.bank.target / self._length, dict[Slot, Floats]()
+        # What noise leaves in one row, and the most that it could leave in all.
+        self.variance = self.is_noisy / self._length**2
+        self.plausible = self.variance * (rows + _PLAUSIBLE_DEVIATIONS * math.sqrt(2 * rows))
+
+    def deviance(self, residuals: Floats | float) -> Floats:
+        """The chi-square, as far as noise can explain a residual. The rest is the error of the law
+        or of the data's solver, and counts by its digits as it does for plain terms."""
+        beyond = np.maximum(residuals, max(self.plausible, self.floor))
+        digits = PER_PRICE * criterion(beyond, np.zeros(()))
+        return np.asarray(digits + self.is_noisy * np.minimum(residuals, self.plausible) * self._length**2)
+
+    def headroom(self, residual: float) -> float:
+        """The deviance that the true law could save."""
+        least = max(self.variance * self.bank.n_rows, self.floor)
+        return float(self.deviance(residual) - self.deviance(least))
+
+    def tolerated(self, residual: float, n_coefficients: int, misfit: float) -> float:
+        """The largest residual of a formula that is as good as a series which leaves `residual`."""
+        usual = max(residual + self.variance * n_coefficients, self.floor)
+        trials = np.geomspace(usual, 1e4 * usual, 4000)
+        return float(np.interp(self.deviance(usual) + misfit, self.deviance(trials), trials))
+
+    def explains(self, residual: float) -> bool:
+        return residual <= max(self.plausible, self.floor)
+
+    def columns(self, terms: Sequence[Tokens]) -> Floats:
+        """(terms, rows)"""
+        return self._scaled(self.space.vectors(list(map(Program, terms))))
+
+    def blocks(self, slots: Sequence[Slot]) -> list[Floats]:
+        """(elements, rows) for each. They are evaluated together, to share their polynomials."""
+        if unseen := [slot for slot in dict.fromkeys(slots) if slot not in self._vectors]:
+            elements = {each: _elements(each) for each in {slot.arguments for slot in unseen}}
+            terms = [[slot.around(each) for each in elements[slot.arguments]] for slot in unseen]
+            vectors = self.space.vectors([Program(term) for each in terms for term in each])
+            ends = np.cumsum(list(map(len, terms)))
+            self._vectors.update(zip(unseen, np.split(vectors, ends[:-1]), strict=True))
+        for slot in slots:
+            if slot not in self._blocks:
+                self._blocks[slot] = self._scaled(self._vectors[slot])
+        return [self._blocks[slot] for slot in slots]
+
+    def series_columns(self, series: Series) -> Floats:
+        return self.blocks([series.slot])[0][total_degrees(series.slot) < series.degrees]
+
+    def series_vectors(self, series: Series) -> Floats:
+        """As `space.vectors` gives them: neither whitened nor scaled."""
+        return self._vectors[series.slot][total_degrees(series.slot) < series.degrees]
+
+    def _scaled(self, vectors: Floats) -> Floats:
+        return self.bank.whitened(vectors) / self._length
+
+
+def total_degrees(slot: Slot) -> Ints:
+    """Of each element of its block."""
+    count = len(slot.arguments)
+    return np.asarray(np.indices([DEGREES[count]] * count).sum(axis=0).ravel())
+
+
+def _elements(arguments: Sequence[Argument]) -> list[Tokens]:
+    by_argument = [[each.element(k) for k in range(DEGREES[len(arguments)])] for each in arguments]
+    return [times(*pair) if pair[1:] else pair[0] for pair in product(*by_argument)]
+
+
+def span(columns: Floats) -> Floats:
+    """(rank, rows): an orthonormal basis of (columns, rows)."""
+    lengths = np.linalg.norm(columns, axis=1, keepdims=True)
+    _, sizes, directions = np.linalg.svd(columns / np.where(lengths, lengths, 1), full_matrices=False)
+    return np.asarray(directions[sizes > _INDEPENDENT])
+
+
+def outside(directions: Floats, columns: Floats) -> Floats:
+    """The part of each column that the orthonormal `directions` do not explain."""
+    return np.asarray(columns - (columns @ directions.T) @ directions)
