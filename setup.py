@@ -37,6 +37,7 @@ setup(
         "numpy>=2.5",
         "openpyxl>=3.1",
         "pandas>=3.1",
+        "pint>=0.26",
         "pip",  # downloads the published data through the user's package index
         "platformdirs>=4.16",
         "scipy>=1.18",

@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..equation.monomial import Monomial, expand, families, from_lists, sum_of, to_program
+from ..equation.monomial import (
+    Monomial,
+    expand,
+    families,
+    from_lists,
+    multiplied_out,
+    sum_of,
+    to_program,
+)
 from ..functions import Op
 from ..ga_utils import Genetics
 from ..library import Library
@@ -95,7 +103,8 @@ class Aggregator:
 
     def _offspring(self, rng: np.random.Generator) -> list[Monomial]:
         """Children of the leading terms: half are the simplest new ones, half are drawn."""
-        parents = in_order(term for each in leaders(self.proposals, 1) for term in each.terms)
+        leading = (term for each in leaders(self.proposals, 1) for term in each.terms)
+        parents = in_order(part for term in leading for part in multiplied_out(term))
         children, half = self._genetics.offspring(parents), _NEW_TERMS // 2
         # A term that failed beside other partners gets another chance in the drawn half.
         drawn = in_order(children.difference(self.terms))

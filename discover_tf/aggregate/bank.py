@@ -1,14 +1,16 @@
 """A bank of terms as short unit vectors, and the best equations that can be made of them."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
+from itertools import filterfalse
 from operator import itemgetter
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from ..equation import Equation
-from ..equation.monomial import Monomial, cost, families, to_program
+from ..equation.monomial import Monomial, cost, families, multiplied_out, to_program
 from ..equation.term_text import read_term
 from ..errors import DiscoverError
 from ..library import Variables
@@ -16,6 +18,8 @@ from ..program import Program
 from ..runtime.arrays import Floats
 from ..task.pde.terms import TermSpace
 from .criterion import criterion, penalty
+from .knowledge import Knowledge
+from .mixed import MixedDerivatives, has_regular_sign
 from .spelling import Constraints
 from .subsets import best_subsets
 
@@ -43,7 +47,10 @@ class Bank:
     def __init__(self, space: TermSpace) -> None:
         self.space, config = space, space.config
         self.target = space.target()
-        self.required = in_order(read_term(text, space.variables) for text in config.required_terms)
+        self.knowledge, self._mixed = Knowledge(space), MixedDerivatives(space)
+        required = {text: self.knowledge.required(text) for text in config.required_terms}
+        self.required = in_order(required.values())
+        self.mixed_terms: list[Monomial] = []  # such as u_xxt; they join any candidates
         self._constraints = Constraints(config, space.variables)
         self._forbidden = {read_term(text, space.variables) for text in config.forbidden_terms}
         if self._forbidden.intersection(self.required):
@@ -52,16 +59,27 @@ class Bank:
         self.most_terms = max(
             min(config.max_terms, self.n_rows // _ROWS_PER_TERM), len(self.required), 1
         )
-        for text in config.required_terms:
-            term = read_term(text, space.variables)
+        for text, term in required.items():
             if not self._constraints.allow_term(term):
                 raise DiscoverError(
                     f"the required term {text!r} breaks relational_priors or repeat_tokens"
                 )
+            self._mixed.check(term, text)
             if not self.usable([term])[0]:
                 raise DiscoverError(
                     f"the required term {text!r} is zero, not finite, or holds the left side"
                 )
+
+    def with_mixed_derivatives(self) -> Self | None:
+        """A bank that also tries terms such as u_xxt; None if the config leaves none to try."""
+        other = copy.copy(self)
+        other.mixed_terms = self.usable(self._allowed(self._mixed.terms))[0]
+        return other if other.mixed_terms else None
+
+    def is_well_posed(self, terms: Sequence[Monomial], weights: Floats) -> bool:
+        """Whether each of `mixed_terms` in this sum has the sign that a law gives it."""
+        pairs = zip(terms, weights.tolist(), strict=True)
+        return all(has_regular_sign(*pair) for pair in pairs if pair[0] in self.mixed_terms)
 
     def whitened(self, vectors: Floats) -> Floats:
         """(..., windows) values as (..., rows) of this bank. On clean data they are the same."""
@@ -86,8 +104,14 @@ class Bank:
         return [terms[at] for at in kept], vectors[kept]
 
     def optional(self, candidates: Iterable[Monomial]) -> list[Monomial]:
-        """Those that may join the required terms, the simplest first."""
-        others = set(candidates) - self._forbidden - set(self.required)
+        """The terms that stand for them and may join the required ones, the simplest first."""
+        explicit = filterfalse(self._mixed.holds_left_side, set(candidates))
+        return self._allowed([*explicit, *self.mixed_terms])
+
+    def _allowed(self, candidates: Iterable[Monomial]) -> list[Monomial]:
+        others = self.knowledge.admissible(candidates) - set(self.required)
+        if self._forbidden:
+            others = {term for term in others if self._forbidden.isdisjoint(multiplied_out(term))}
         if self._forbidden and (own := {row.name for row in self.space.variables.operators}):
             # A user's operator prints as its form, and may have been forbidden in that spelling.
             printed = partial(_printed, self.space.variables)
@@ -128,7 +152,10 @@ class Bank:
 
     def propose_from(self, pools: Iterable[Iterable[Monomial]]) -> list[Proposal]:
         """Like `propose`, but each sum keeps to one pool."""
-        return sorted({p.terms: p for pool in pools for p in self.propose(pool)}.values())
+        found = sorted({p.terms: p for pool in pools for p in self.propose(pool)}.values())
+        if not found and (stated := self.knowledge.stated):
+            raise DiscoverError(f"no term that was tried agrees with {' and '.join(stated)}")
+        return found
 
 
 @lru_cache(maxsize=2**12)

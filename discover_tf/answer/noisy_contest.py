@@ -43,16 +43,30 @@ def contest(bank: NoisyBank, lhs: str, pools: Sequence[set[Monomial]]) -> Contes
     return plain if plain and plain.fits[0].signal > _CLEARER * best.signal else found
 
 
+def contest_with_mixed_derivatives(
+    plain: Contest, lhs: str, pools: Sequence[set[Monomial]]
+) -> Contest | None:
+    """Carried on from the winner of `plain`; None unless a sum with a term such as u_xxt wins."""
+    if not (bank := plain.bank.with_mixed_derivatives()):
+        return None
+    found = _contest(bank, lhs, pools, excuses_noise=True, start=plain.fits[0])
+    return found if found and set(bank.mixed_terms) & set(found.fits[0].terms) else None
+
+
 def penalty(terms: Sequence[Monomial]) -> float:
     return _PER_PRICE * sum(map(term_penalty, terms))
 
 
 def _contest(
-    bank: NoisyBank, lhs: str, pools: Sequence[set[Monomial]], excuses_noise: bool
+    bank: NoisyBank,
+    lhs: str,
+    pools: Sequence[set[Monomial]],
+    excuses_noise: bool,
+    start: NoisyFit | None = None,
 ) -> Contest | None:
     """Rows are whitened for the leading equation's noise, until the leader stays the same."""
-    leader, weights = _typical_equation(bank, lhs)
-    kept: set[tuple[Monomial, ...]] = set()
+    leader, weights = (start.terms, start.weights) if start else _typical_equation(bank, lhs)
+    kept = {leader} if start else set()
     is_heavy = bank.n_rows <= _FEW_ROWS and len(pools) == 1 and excuses_noise
     optional = bank.optional(pools[0]) if is_heavy else []
     simplest = bank.usable(optional[: max(_SCREENED)])[0]
@@ -66,6 +80,7 @@ def _contest(
         measured = {*bank.required, *filter(columns.is_measured, terms)}
         subsets.update(_screened(columns, [t for t in simplest if t in measured], bank))
         fits = [columns.fit(each) for each in sorted(subsets) if measured >= set(each)]
+        fits = [each for each in fits if bank.is_well_posed(each.terms, each.weights)]
         if not excuses_noise:
             fits = [each._replace(chi_square=each.plain_chi_square) for each in fits]
         if not (fits := _ranked(fits, columns.rows)):

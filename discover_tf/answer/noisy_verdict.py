@@ -12,7 +12,7 @@ from ..equation import Equation
 from ..equation.monomial import Monomial, cost
 from ..result.records import Answer
 from .finalist import Finalist
-from .noisy_contest import Contest, contest, penalty
+from .noisy_contest import Contest, contest, contest_with_mixed_derivatives, penalty
 from .noisy_fit import NoisyColumns, NoisyFit
 from .verdict import MOST_RIVALS, Judge
 from .whitening import NoisyBank
@@ -31,8 +31,15 @@ _LEAST_SIGNAL = 50.0
 
 
 def answer_under_noise(bank: NoisyBank, lhs: str, pools: Sequence[set[Monomial]]) -> Answer | None:
-    found = contest(bank, lhs, pools)
-    return _NoisyJudge(lhs, set().union(*pools), found).answer() if found else None
+    if not (found := contest(bank, lhs, pools)):
+        return None
+    terms = set().union(*pools)
+    mixed = contest_with_mixed_derivatives(found, lhs, pools)
+    if mixed and _score(mixed.fits[0]) < _score(found.fits[0]) - _MARGIN:
+        answer = _NoisyJudge(lhs, terms, mixed).answer()
+        if answer.verdict in ("settled", "ambiguous"):
+            return answer
+    return _NoisyJudge(lhs, terms, found).answer()
 
 
 def _score(fit: NoisyFit) -> float:
@@ -45,7 +52,7 @@ class _NoisyJudge(Judge):
     def __init__(self, lhs: str, terms: set[Monomial], found: Contest) -> None:
         bank, columns, fits = found
         super().__init__(bank, lhs, terms)
-        self._lhs, self._columns, self._fits = lhs, columns, fits
+        self._columns, self._fits = columns, fits
         plausible = _MISJUDGED * columns.rows + _MISFIT_DEVIATIONS * columns.deviation
         self._explained = min(fits[0].chi_square, plausible)
 

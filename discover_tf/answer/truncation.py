@@ -13,7 +13,7 @@ import numpy as np
 import scipy
 
 from ..aggregate.bank import Bank
-from ..equation.monomial import Monomial, product_rule
+from ..equation.monomial import Monomial, multiplied_out, product_rule
 from ..runtime.arrays import Floats
 from ..task.pde.noise.model import NoisySpace
 
@@ -64,7 +64,12 @@ class Truncation:
     def _limits(self, terms: Sequence[Monomial], weights: Floats) -> dict[Monomial, list[float]]:
         """Each piece of truncation error, with the range of its coefficient."""
         limits: dict[Monomial, list[float]] = defaultdict(lambda: [0.0, 0.0])
-        for term, weight in zip(terms, weights, strict=True):
+        parts = [
+            (part, factor * weight)
+            for term, weight in zip(terms, weights, strict=True)
+            for part, factor in multiplied_out(term).items()
+        ]
+        for term, weight in parts:
             degree = sum(abs(power) for atom, power in term if atom.orders)
             for axis, step in enumerate(self._steps):
                 if weight and any(atom.orders[axis] for atom, _ in term if atom.orders):

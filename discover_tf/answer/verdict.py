@@ -7,7 +7,7 @@ import numpy as np
 from ..aggregate.bank import Bank, Proposal, leaders
 from ..aggregate.criterion import EXACT
 from ..equation import Equation
-from ..equation.monomial import COORDINATE, OPAQUE, Atom, Monomial, cost, is_polynomial
+from ..equation.monomial import COORDINATE, OPAQUE, Atom, Monomial, cost, factors, is_polynomial
 from ..result.records import Answer, Entry, Verdict
 from ..runtime.arrays import Floats
 from .finalist import Finalist, Fitter
@@ -28,13 +28,37 @@ class Judge:
     def __init__(self, bank: Bank, lhs: str, terms: Iterable[Monomial] = ()) -> None:
         """`terms` are all those that the proposals were chosen from."""
         self._bank, self._fitter, self._terms = bank, Fitter(bank, lhs), set(terms)
+        self._lhs = lhs
 
     def conclude(self, proposals: Sequence[Proposal]) -> Answer:
         """`proposals` has the best first."""
+        finalists = self._finalists(proposals)
+        return self._with_mixed_derivatives(finalists[0]) or self._concluded(finalists, proposals)
+
+    def _with_mixed_derivatives(self, plain: Finalist) -> Answer | None:
+        """A law with a term such as u_xxt, where that beats the best sum without one."""
+        is_explained = plain.residual <= max(self._noise, EXACT)
+        if is_explained or not (bank := self._bank.with_mixed_derivatives()):
+            return None
+        proposals = bank.propose(self._terms)
+        if set(bank.mixed_terms).isdisjoint(proposals[0].terms):
+            return None
+        judge = Judge(bank, self._lhs, self._terms)
+        best, *_ = finalists = judge._finalists(proposals)
+        is_better = best.criterion < plain.criterion and bank.is_well_posed(
+            best.terms, best.weights
+        )
+        if not is_better or judge._verdict(finalists) != "settled":
+            return None
+        return judge._concluded(finalists, proposals)
+
+    def _finalists(self, proposals: Sequence[Proposal]) -> list[Finalist]:
         # Allowing for truncation only removes terms, so two more than the best so far are enough.
         near = (each for each in proposals if len(each.terms) <= len(proposals[0].terms) + 2)
         finalists = [self._fitter.fit(each.terms) for each in leaders(near, _FINALISTS_PER_SIZE)]
-        finalists.sort(key=lambda each: each.criterion)
+        return sorted(finalists, key=lambda each: each.criterion)
+
+    def _concluded(self, finalists: list[Finalist], proposals: Sequence[Proposal]) -> Answer:
         best, verdict = finalists[0], self._verdict(finalists)
         rivals = self._rivals(best, proposals) if verdict == "settled" else []
         return self._answer(finalists, verdict, rivals, self._fitter.errors(best))
@@ -124,7 +148,7 @@ class Judge:
         terms = set(filter(is_polynomial, self._terms)) - set(best.terms)
         exact = (p for p in self._bank.propose(terms) if p.residual**2 <= max(tolerated, 1e-10))
         law = min((each.terms for each in exact), key=_cost, default=())
-        is_nonlinear = any(sum(power for _, power in term) > 1 for term in law)
+        is_nonlinear = any(sum(power for _, power in factors(term)) > 1 for term in law)
         is_short = len(law) <= _WAVE_LAW_TERMS and _cost(law) <= _WAVE_LAW_COST
         return [self._fitter.fit(law)] if is_nonlinear and is_short else []
 
@@ -132,7 +156,7 @@ class Judge:
         """Factors that make a rival of anything: sin(u) for a small u, or t for time stamps."""
         axes = self._bank.space.runs[0].axes
         flat = [np.ptp(axis.values) < _FLAT * np.abs(axis.values).max() for axis in axes]
-        atoms = (atom for term in terms for atom, _ in term)
+        atoms = (atom for term in terms for atom, _ in factors(term))
         return {a for a in atoms if a.kind == OPAQUE or (a.kind == COORDINATE and flat[a.number])}
 
 

@@ -15,6 +15,7 @@ _NEUTRAL = {
     "device",
     "callbacks",
 }
+_NEUTRAL |= {"mixed_derivatives"}  # it acts only after the last iteration
 RESCORING = {"reward_alpha", "magnitude_filter", "selection"}
 _RESUME_SAFE = RESCORING | {"batch_size", "learning_rate", "entropy_weight", "epsilon"}
 

@@ -239,6 +239,14 @@ class DiscoverConfig(Settings):
     check_units: bool = setting(
         False, "Rule out terms that the data's `units` make inconsistent with the left side."
     )
+    coefficient_units: tuple[str, ...] = setting(
+        (), "For `check_units`: those that a coefficient may have, as `m^2/s`, if it has any."
+    )
+    mixed_derivatives: bool | None = setting(
+        False,
+        "Also try the left side's own space derivatives, such as `u_xxt`, for the answer. "
+        "None: on where `selection` is `front`, outside the PINN mode.",
+    )
 
     # Open forms
     open_form: bool | None = setting(
@@ -318,6 +326,8 @@ class DiscoverConfig(Settings):
             raise DiscoverError("stability_selection is above stability_queue_capacity")
         if len(self.required_terms) > self.max_terms:
             raise DiscoverError(f"there are more required_terms than max_terms, {self.max_terms}")
+        if self.coefficient_units and not self.check_units:
+            raise DiscoverError("coefficient_units needs check_units=True")
         if self.min_length > self.max_length:
             raise DiscoverError(
                 f"min_length {self.min_length} is above max_length {self.max_length}"

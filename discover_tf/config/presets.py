@@ -65,6 +65,7 @@ PRESETS: dict[str, Fields] = {
         "aggregator": None,
         "open_form": None,
         "use_diff_child_prior": False,
+        "mixed_derivatives": None,
     },
     "auto-table": {"batch_size": 1000, "reward_alpha": 0.005, "patience": 100},
     "chafee": _KD,
@@ -86,6 +87,7 @@ _OUR_NUMERICS: Fields = {
 
 GRID_ONLY = _OUR_NUMERICS.keys() - {"guards", "magnitude_filter"} | {"aggregator", "noise"}
 GRID_ONLY |= {"default_terms", "add_const"}
+GRID_ONLY |= {"independent_of", "conservative", "check_units", "mixed_derivatives"}
 
 _REFERENCE_NUMERICS: dict[str, Fields] = {
     "original": {

@@ -8,14 +8,14 @@ from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
-from ..functions import ADDITIVE, OPERATORS, Op, Token
+from ..functions import ADDITIVE, OPERATORS, Op, Token, derivative_name
 from ..library import Variables
 from ..program import Program
 
 _MOST_MONOMIALS = 12  # a subtree that multiplies out into more stays whole
 # So does one with a monomial past these. Without them, powers of powers grow exponentially.
 _HIGHEST_DEGREE, _MOST_FUNCTION_TOKENS = 16, 256
-COORDINATE, FIELD, OPAQUE = range(3)
+COORDINATE, FIELD, OPAQUE, DIVERGENCE = range(4)
 
 
 class Atom(NamedTuple):
@@ -25,6 +25,7 @@ class Atom(NamedTuple):
     number: int = 0  # of the field or axis
     orders: tuple[int, ...] = ()  # of a field's derivative, along each axis
     names: tuple[str, ...] = ()  # the tokens of anything else, such as sin(u)
+    flux: "Monomial" = ()  # of a divergence such as (u u_x)_x, which is a term by itself
 
     def differentiated(self, axis: int, times: int = 1) -> "Atom":
         orders = tuple(n + times * (index == axis) for index, n in enumerate(self.orders))
@@ -37,8 +38,8 @@ Monomial = tuple[tuple[Atom, int], ...]  # sorted atoms with their exponents; ()
 def from_lists(saved: list[Any]) -> Monomial:
     """A monomial that has been through JSON."""
     return tuple(
-        (Atom(kind, number, tuple(orders), tuple(names)), exponent)
-        for (kind, number, orders, names), exponent in saved
+        (Atom(kind, number, tuple(orders), tuple(names), *map(from_lists, flux)), exponent)
+        for (kind, number, orders, names, *flux), exponent in saved
     )
 
 
@@ -58,9 +59,27 @@ def field_atom(variables: Variables, index: int) -> Atom:
     return Atom(FIELD, index, (0,) * len(variables.axes))
 
 
+def divergence(flux: Monomial, axis: int, variables: Variables) -> Monomial:
+    """The derivative of `flux` as one term, so that its parts share a coefficient."""
+    names = derivative_name(1, variables.axes[axis]), *to_program(flux, variables).names
+    return single(Atom(DIVERGENCE, axis, names=names, flux=flux))
+
+
+def factors(monomial: Monomial) -> Monomial:
+    """Those of its flux if it is a divergence, and otherwise its own."""
+    return monomial[0][0].flux or monomial if monomial else ()
+
+
+def multiplied_out(monomial: Monomial) -> dict[Monomial, int]:
+    """A divergence's parts by the product rule, with their coefficients. Other terms stay."""
+    if not monomial or (atom := monomial[0][0]).kind != DIVERGENCE:
+        return {monomial: 1}
+    return product_rule(atom.flux, atom.number)
+
+
 def is_polynomial(monomial: Monomial) -> bool:
     """In the fields and their derivatives, as most terms of physics are."""
-    return all(atom.kind == FIELD and power > 0 for atom, power in monomial)
+    return all(atom.kind == FIELD and power > 0 for atom, power in factors(monomial))
 
 
 def is_bounded(monomial: Monomial) -> bool:
@@ -75,10 +94,10 @@ def families(variables: Variables) -> list[Callable[[Monomial], bool]]:
 
     def is_linear(monomial: Monomial) -> bool:
         """At most one field or derivative, times a polynomial's term in space."""
-        fields = [power for atom, power in monomial if atom.kind == FIELD]
+        fields = [power for atom, power in factors(monomial) if atom.kind == FIELD]
         return fields in ([], [1]) and all(
             atom.kind == COORDINATE and atom.number < len(variables.space) and 0 < power <= 4
-            for atom, power in monomial
+            for atom, power in factors(monomial)
             if atom.kind != FIELD
         )
 
@@ -93,6 +112,8 @@ def cost(monomial: Monomial) -> float:
         if atom.kind == FIELD:
             mixed = sum(map(bool, atom.orders)) > 1
             base, inverse = 1 + 0.5 * (sum(atom.orders) + mixed), 2.0
+        elif atom.kind == DIVERGENCE:
+            base, inverse = cost(atom.flux) + 0.5, 0.0
         else:
             base, inverse = 1.5 if atom.kind == COORDINATE else 1.0 + len(atom.names), 0.5
         total += base * (0.4 + 0.6 * abs(power)) + inverse * (power < 0)
@@ -101,12 +122,12 @@ def cost(monomial: Monomial) -> float:
 
 def to_program(monomial: Monomial, variables: Variables) -> Program:
     def product_of(powers: list[tuple[Atom, int]]) -> list[str]:
-        factors = []
+        parts = []
         for atom, power in powers:
             cubes, rest = divmod(abs(power), 3)
             names = _atom_names(atom, variables)
-            factors += [["n3", *names]] * cubes + [["n2"] * (rest - 1) + names] * (rest > 0)
-        return ["mul"] * (len(factors) - 1) + [name for each in factors for name in each] or ["1"]
+            parts += [["n3", *names]] * cubes + [["n2"] * (rest - 1) + names] * (rest > 0)
+        return ["mul"] * (len(parts) - 1) + [name for each in parts for name in each] or ["1"]
 
     above = product_of([item for item in monomial if item[1] > 0])
     below = [item for item in monomial if item[1] < 0]
@@ -201,13 +222,13 @@ def _derivatives(
     return total
 
 
-def product_rule(monomial: Monomial, axis: int) -> list[Monomial]:
-    """The monomials in a first derivative; opaque factors are held fixed."""
-    parts = []
-    for atom, _ in monomial:
+def product_rule(monomial: Monomial, axis: int) -> dict[Monomial, int]:
+    """The monomials in a first derivative, with coefficients; opaque factors are held fixed."""
+    parts = {}
+    for atom, power in monomial:
         rest = multiply(monomial, single(atom), -1)
         if atom.kind == FIELD:
-            parts.append(multiply(rest, single(atom.differentiated(axis))))
+            parts[multiply(rest, single(atom.differentiated(axis)))] = power
         elif atom == Atom(COORDINATE, axis):
-            parts.append(rest)
+            parts[rest] = power
     return parts

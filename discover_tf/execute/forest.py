@@ -37,6 +37,7 @@ class Fault(IntEnum):
     LARGE_COEFFICIENT = 9
     NO_COLUMN = 10
     CONST_IN_DERIVATIVE = 11
+    LEFT_SIDE = 12
 
 
 class Grammar(NamedTuple):
@@ -47,6 +48,7 @@ class Grammar(NamedTuple):
     n_space: int
     n_fields: int
     target_input: int  # inputs are the fields, then their lower time derivatives, then this
+    left_source: int  # the input that the left side would be in that order; -1 bars u_xxt
     splits_sums: bool
     max_term_length: int
     require_field: bool
@@ -127,9 +129,15 @@ def _derivative(graph: _Graph, grammar: Grammar, node: int, axis: int, code: int
     none, no_fault = plain(NO_NODE), plain(Fault.NONE.value)
     if axis == grammar.n_space:  # time derivatives are inputs, so that tiles are independent
         source = graph.nodes[node, ARGUMENT] + order * grammar.n_fields
-        exists = graph.nodes[node, OP] == Op.FIELD and source < grammar.target_input
-        fault = no_fault if exists else Fault.TIME_DERIVATIVE.value
+        is_field = graph.nodes[node, OP] == Op.FIELD and not graph.nodes[node, FAULT]
+        fault = (
+            no_fault if is_field and source < grammar.target_input else Fault.TIME_DERIVATIVE.value
+        )
+        if is_field and source == grammar.left_source:
+            fault = Fault.LEFT_SIDE.value
         return _node(graph, plain(Op.FIELD.value), source, none, none, fault)
+    if graph.nodes[node, OP] == Op.FIELD and graph.nodes[node, FAULT] == Fault.LEFT_SIDE:
+        node = plain(TARGET)  # the left side is invalid alone, but not in u_xxt
     # An expression that holds the coordinate itself is not periodic in it.
     wrapped = (wrapped_axes & ~(graph.nodes[node, USES] >> 1)) >> axis & 1
     for step in range(2):

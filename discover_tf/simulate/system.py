@@ -21,6 +21,7 @@ from ..runtime.arrays import Floats
 from ..task.pde.dataset import PDEDataset
 from ..task.pde.grid import used_axis
 from ..task.pde.noise import roughness
+from .mass import MassMatrix, is_linear
 from .space import derivative_matrix, edge_layers, filled, spline
 
 _VELOCITY_SLICES = 6
@@ -55,11 +56,19 @@ class System:
             for equation in equations
             for name, program in equation.symbols().items()
         }
-        self._refuse_implicit()
+        mixed = {side: self._mixed(side, equation) for side, equation in self._equations.items()}
+        self._refuse_implicit(mixed)
         self._free = self._free_points()
         self._matrices = {
             name: derivative_matrix(self.axes[1:], symbol.derivatives)[np.flatnonzero(self._free)]
             for name, symbol in self._symbols.items()
+        }
+        self._masses = {
+            side: MassMatrix(
+                self._equations[side], {n: self._matrices[n] for n in names}, self._free
+            )
+            for side, names in mixed.items()
+            if names
         }
         self._take_from_data()
 
@@ -91,11 +100,17 @@ class System:
         free[tuple(inner)] = True
         return free.ravel()
 
-    def _refuse_implicit(self) -> None:
+    def _mixed(self, side: Quantity, equation: Equation) -> list[str]:
+        """The left side's space derivatives on the right, if a linear solve can remove them."""
+        symbols = ((name, self._symbols[name]) for name in equation.symbols())
+        names = [name for name, each in symbols if each.quantity == side and each.derivatives]
+        return names if is_linear(equation, names) else []
+
+    def _refuse_implicit(self, mixed: dict[Quantity, list[str]]) -> None:
         first_order = [side for side in self._equations if side[1] == 1]
-        for (_, order), equation in self._equations.items():
-            known = self._blocks + (first_order if order > 1 else [])
-            for symbol in equation.symbols():
+        for side, equation in self._equations.items():
+            known = self._blocks + (first_order if side[1] > 1 else [])
+            for symbol in sorted(equation.symbols().keys() - mixed[side]):
                 quantity = self._symbols[symbol].quantity
                 if (quantity[0], 0) in self._blocks and quantity not in known:
                     raise DiscoverError(
@@ -154,7 +169,10 @@ class System:
                     wholes[quantity] = whole
                 if name not in values and quantity in wholes:
                     values[name] = self._matrices[name] @ wholes[quantity]
-            blocks[side] = np.broadcast_to(equation.evaluate(values), blocks[side[0], 0].shape)
+            if side in self._masses:
+                blocks[side] = self._masses[side].solve(values, self._edges[side[0]](t, side[1]))
+            else:
+                blocks[side] = np.broadcast_to(equation.evaluate(values), blocks[side[0], 0].shape)
         return np.concatenate([blocks[name, k + 1] for name, k in self._blocks])
 
     def _whole(self, quantity: Quantity, t: float, blocks: dict[Quantity, Floats]) -> Floats | None:
@@ -178,11 +196,14 @@ class System:
 
     @property
     def can_be_factorised(self) -> bool:
-        cross_section = len(self.start) / max(len(axis.values) for axis in self.axes[1:])
+        longest = 1 if self._masses else max(len(axis.values) for axis in self.axes[1:])
+        cross_section = len(self.start) / longest
         return len(self.start) * cross_section**2 < _MOST_FACTORISING_WORK
 
-    def sparsity(self) -> sparse.csc_array:
-        """Where the Jacobian may be nonzero."""
+    def sparsity(self) -> sparse.csc_array | None:
+        """Where the Jacobian may be nonzero. A mass matrix's inverse fills all of it."""
+        if self._masses:
+            return None
         free = np.flatnonzero(self._free)
         reach = sum((abs(m[:, free]) for m in self._matrices.values()), sparse.identity(len(free)))
         if any(symbol.quantity in self._equations for symbol in self._symbols.values()):

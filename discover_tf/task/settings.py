@@ -8,16 +8,18 @@ import numpy as np
 
 from ..config import DiscoverConfig, LibraryConfig, presets
 from ..errors import DiscoverError, unknown
-from ..functions import DERIVATIVE_ORDERS, OPERATORS, Op, derivative_name
+from ..functions import DERIVATIVE_ORDERS, OPERATORS, Op, Token, derivative_name
 from ..library import Variables
-from ..program import MAX_PROGRAM_LENGTH
+from ..program import MAX_PROGRAM_LENGTH, Program
 from .pde.dataset import PDEDataset
 from .pde.spaces import can_smooth
+from .pde.units import Units
 from .regression.dataset import TabularDataset
 
 _TABLE_OPERATORS = ["add", "sub", "mul", "div"]
 _POINTWISE_OPERATORS = ["add", "mul", "div", "n2", "n3", "sin", "cos", "exp"]
 _FOR_STENCILS = ("stencils", "crop", "noise")
+_FOR_MEASURED_FRONT = ("conservative", "check_units", "mixed_derivatives")
 _FINALISTS = 3
 
 
@@ -31,6 +33,11 @@ def settle_grid(
     for crop in config.crop or ():
         if crop.axis not in runs[0].coords:
             raise unknown("axis to crop", crop.axis, runs[0].coords)
+    config = _fill(config, {"mixed_derivatives": config.selection == "front"})
+    if config.check_units:
+        if any(run.units != runs[0].units for run in runs):
+            raise DiscoverError("check_units needs the same units in every run")
+        Units(runs[0].variables, runs[0].units, config.coefficient_units)
     return _with_library(config, runs, lhs) if with_library else config
 
 
@@ -39,6 +46,9 @@ def settle_points(config: DiscoverConfig, data: PDEDataset, lhs: str) -> Discove
     for name in _FOR_STENCILS:
         if getattr(config, name) not in (None, ()):
             raise DiscoverError(f"{name} has no meaning in the PINN mode; leave it out")
+    for name in _FOR_MEASURED_FRONT:
+        if getattr(config, name):
+            raise DiscoverError(f"{name} needs gridded data, and does not work in the PINN mode")
     if config.guards == "protected":
         raise DiscoverError("guards='protected' has jumps, which the PINN mode cannot enforce")
     numerics = presets.numerics(config.reference, data.published_as)
@@ -60,12 +70,42 @@ def _with_selection(config: DiscoverConfig) -> DiscoverConfig:
 def _with_library(config: DiscoverConfig, runs: Sequence[PDEDataset], lhs: str) -> DiscoverConfig:
     *space, time = runs[0].variables.axes
     derivatives = [derivative_name(order, axis) for axis in space for order in DERIVATIVE_ORDERS]
-    derivatives += [derivative_name(n, time) for n in range(1, runs[0].parse_left_side(lhs)[2])]
+    time_order = runs[0].parse_left_side(lhs)[2]
+    derivatives += [derivative_name(n, time) for n in range(1, time_order)]
     is_positive = (all(np.fmin.reduce(r.fields[f], None) > 0 for r in runs) for f in runs[0].fields)
     operators = [*_POINTWISE_OPERATORS, *["log", "sqrt"] * any(is_positive), *derivatives]
-    return config.replace(
-        library=_spell_out(config.library, variables_of(runs[0], config), operators)
-    )
+    variables = variables_of(runs[0], config)
+    library = _spell_out(config.library, variables, operators)
+    return config.replace(library=_without_coordinates(library, config, variables, time_order))
+
+
+def _without_coordinates(
+    library: LibraryConfig, config: DiscoverConfig, variables: Variables, time_order: int
+) -> LibraryConfig:
+    """Without those of `independent_of`, under any of their names."""
+    _require_kind("coordinate", list(config.independent_of), Op.COORDINATE, variables)
+    barred = {variables.token(name).index for name in config.independent_of}
+    axes = {name: variables.token(name).index for name in library.coord_vars or ()}
+    binary = [t for t in map(variables.token, library.operators or ()) if t.order and t.arity == 2]
+    for name, axis in axes.items():
+        if binary and axis in barred and (axis < len(variables.space) or time_order > 1):
+            unary = derivative_name(binary[0].order, variables.axes[axis])
+            raise DiscoverError(
+                f"independent_of takes {name!r} out of the library, but {binary[0].name!r} needs "
+                f"it as an operand; list derivatives that name their axis, such as {unary!r}"
+            )
+    return library.replace(coord_vars=[name for name, axis in axes.items() if axis not in barred])
+
+
+def holds_barred_coordinate(term: Program, config: DiscoverConfig, variables: Variables) -> bool:
+    """Whether it breaks `independent_of`. The axis of a binary derivative does not count."""
+    barred = {variables.token(name).index for name in config.independent_of}
+
+    def holds(token: Token, below: list[bool]) -> bool:
+        is_barred = token.op == Op.COORDINATE and token.index in barred
+        return is_barred or any(below[:1] if token.order else below)
+
+    return bool(barred) and term.fold(holds)
 
 
 def settle_table(
@@ -126,6 +166,9 @@ def _check_term_rules(config: DiscoverConfig) -> None:
     usual = DiscoverConfig()
     for name in ("required_terms", "forbidden_terms", "max_terms"):
         if config.selection == "reward" and getattr(config, name) != getattr(usual, name):
+            raise DiscoverError(f"{name} needs gridded data and selection='front'")
+    for name in _FOR_MEASURED_FRONT:
+        if config.selection == "reward" and getattr(config, name):
             raise DiscoverError(f"{name} needs gridded data and selection='front'")
 
 

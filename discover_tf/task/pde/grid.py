@@ -1,7 +1,8 @@
 """Laying a data set out for the kernels: crop, axes, stencils, and the time derivatives."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ...execute.linear import Stencils
 from ...execute.pointwise import GUARDS
 from ...execute.tiles import Grid
 from ...functions import DERIVATIVE_ORDERS
+from ...library import Derivative
 from ...runtime.arrays import Floats
 from .dataset import PDEDataset
 from .finite_diff import SCHEMES, Axis, Scheme, pack, time_derivative
@@ -29,6 +31,8 @@ class Run(NamedTuple):
 
     grid: Grid
     axes: list[Axis]  # as used: space in order, then time
+    left_side: Derivative | None = None  # None where no stencil can differentiate it
+    units: Mapping[str, str] = MappingProxyType({})
 
     @property
     def size(self) -> int:
@@ -68,7 +72,8 @@ class Run(NamedTuple):
         inputs = grid.inputs.reshape(-1, n_times, points).take(kept, axis=1)
         axes = [*space, time._replace(values=time.values[kept])]
         windows, flat = make_windows(axes, _strides(axes)), inputs.reshape(len(inputs), -1)
-        return Run(grid._replace(inputs=flat, times=axes[-1].values, windows=windows), axes)
+        grid = grid._replace(inputs=flat, times=axes[-1].values, windows=windows)
+        return self._replace(grid=grid, axes=axes)
 
 
 def prepare(dataset: PDEDataset, lhs: str, config: DiscoverConfig) -> Run:
@@ -106,7 +111,8 @@ def prepare(dataset: PDEDataset, lhs: str, config: DiscoverConfig) -> Run:
         GUARDS[str(config.guards)],
         has_holes,
     )
-    return Run(grid, axes)
+    left_side = Derivative(target_field, (*[0] * len(space), time_order))
+    return Run(grid, axes, left_side, dict(dataset.units))
 
 
 def space_stencils(scheme: Scheme, axes: Sequence[Axis]) -> Stencils:

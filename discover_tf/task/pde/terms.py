@@ -65,12 +65,14 @@ class TermSpace:
             wrapped = -1 if scheme.tokens_choose_wrapping and token.wraps else periodic
             return kernel_code(token), token.arity, argument, token.order, wrapped
 
+        fields, left = self.variables.fields, self.runs[0].left_side
         return Grammar(
             tokens=np.array([row(token) for token in tokens], np.int64).reshape(-1, 5),
             passes=scheme.passes,
             n_space=len(self.variables.space),
-            n_fields=len(self.variables.fields),
+            n_fields=len(fields),
             target_input=len(self.runs[0].grid.inputs) - 1,
+            left_source=left.orders[-1] * len(fields) + fields.index(left.field) if left else -1,
             splits_sums=True,
             max_term_length=int(config.max_term_length or 0),
             require_field=bool(config.require_field),

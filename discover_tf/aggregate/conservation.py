@@ -1,0 +1,86 @@
+"""Terms that are the divergence of a flux, whatever their coefficient."""
+
+from ..equation.monomial import (
+    COORDINATE,
+    OPAQUE,
+    Atom,
+    Monomial,
+    divergence,
+    expand,
+    field_atom,
+    multiply,
+    product_rule,
+    single,
+)
+from ..functions import ADDITIVE, Op
+from ..library import Variables
+from ..program import Program
+
+
+def is_divergence(term: Program, variables: Variables) -> bool:
+    """A space derivative of anything with a field, f(w) w_x, or sums and multiples of those."""
+    root, operands = term.tokens[0], _operands(term)
+    if root.order:
+        axis = operands[1].tokens[0].index if root.arity == 2 else root.index
+        return axis < len(variables.space) and _holds(operands[0], Op.FIELD)
+    varying = [each for each in operands if _holds(each, Op.FIELD, Op.COORDINATE)]
+    if root.op in ADDITIVE or root.power == 1:
+        varying = operands
+    elif not (root.op == Op.MUL and len(varying) == 1):
+        return all(_obeys_chain_rule(each, variables) for each in expand(term, variables)[-1])
+    return all(is_divergence(each, variables) for each in varying)
+
+
+def divergences_holding(term: Monomial, variables: Variables) -> list[Monomial]:
+    """Those with `term` among their parts: (u u_x)_x for u u_xx, and for u_x^2."""
+    return [
+        divergence(flux, axis, variables)
+        for axis, lowered, rest in _lowerings(term, variables)
+        if term in product_rule(flux := multiply(rest, single(lowered)), axis)
+    ]
+
+
+def _lowerings(term: Monomial, variables: Variables) -> list[tuple[int, Atom, Monomial]]:
+    """Each way to write the term as w_x times the rest: the axis, w, and the rest."""
+    return [
+        (axis, atom.differentiated(axis, -1), multiply(term, single(atom), -1))
+        for atom, power in term
+        for axis, order in enumerate(atom.orders[: len(variables.space)])
+        if order and power > 0
+    ]
+
+
+def _obeys_chain_rule(term: Monomial, variables: Variables) -> bool:
+    """Whether it is f(w) w_x, where f may also depend on the other coordinates."""
+    return any(
+        all(
+            each == lowered or (each.kind == COORDINATE and each.number != axis)
+            for atom, _ in rest
+            for each in _arguments(atom, variables)
+        )
+        for axis, lowered, rest in _lowerings(term, variables)
+    )
+
+
+def _arguments(atom: Atom, variables: Variables) -> list[Atom]:
+    """What a factor is a function of. One with a derivative inside is its own argument."""
+    tokens = Program.of(variables, atom.names).tokens
+    if atom.kind != OPAQUE or any(token.order for token in tokens):
+        return [atom]
+    return [
+        field_atom(variables, t.index) if t.op == Op.FIELD else Atom(COORDINATE, t.index)
+        for t in tokens
+        if t.op in (Op.FIELD, Op.COORDINATE)
+    ]
+
+
+def _operands(term: Program) -> list[Program]:
+    operands, start = [], 1
+    while start < len(term.tokens):
+        operands.append(term.subtree(start))
+        start += len(operands[-1].tokens)
+    return operands
+
+
+def _holds(term: Program, *ops: Op) -> bool:
+    return any(token.op in ops for token in term.tokens)
