@@ -46,6 +46,8 @@ dependencies:
       - et_xmlfile==2.0.0
       - filelock==4.7.0
       - flatbuffers==26.12.11
+      - flexcache==0.3
+      - flexparser==0.4
       - fonttools==4.69.1
       - fsspec==2027.1.0
       - gast==0.7.0
@@ -81,6 +83,7 @@ dependencies:
       - pandas==3.1.2
       - partd==1.4.2
       - pillow==13.1.0
+      - Pint==0.26.2
       - platformdirs==4.16.0
       - protobuf==7.37.1
       - psutil==7.2.2

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
-from itertools import filterfalse
+from itertools import filterfalse, groupby
 from operator import itemgetter
 from typing import NamedTuple, Protocol, Self
 
@@ -17,6 +17,7 @@ from ..library import Variables
 from ..program import Program
 from ..runtime.arrays import Floats
 from ..task.pde.terms import TermSpace
+from .conservation import with_narrow_stencils
 from .criterion import criterion, penalty
 from .knowledge import Knowledge
 from .mixed import MixedDerivatives, has_regular_sign
@@ -76,6 +77,12 @@ class Bank:
         other.mixed_terms = self.usable(self._allowed(self._mixed.terms))[0]
         return other if other.mixed_terms else None
 
+    def extended(self, sums: Iterable[tuple[Monomial, ...]]) -> list[tuple[Monomial, ...]]:
+        """Each sum with the `mixed_terms` of each order, such as u_xxt and u_yyt together."""
+        groups = [tuple(group) for _, group in groupby(self.mixed_terms, cost)]
+        longer = ((*terms, *group) for terms in sums for group in groups)
+        return [terms for terms in longer if len(terms) <= self.most_terms]
+
     def is_well_posed(self, terms: Sequence[Monomial], weights: Floats) -> bool:
         """Whether each of `mixed_terms` in this sum has the sign that a law gives it."""
         pairs = zip(terms, weights.tolist(), strict=True)
@@ -89,7 +96,8 @@ class Bank:
         return self.whitened(self.space.vectors(self.programs(terms)))
 
     def programs(self, terms: Iterable[Monomial]) -> list[Program]:
-        return [to_program(term, self.space.variables) for term in terms]
+        write = with_narrow_stencils if self.space.has_holes else to_program
+        return [write(term, self.space.variables) for term in terms]
 
     def equation(self, lhs: str, terms: Iterable[Monomial], weights: Floats) -> Equation:
         parts = tuple(zip(weights.tolist(), self.programs(terms), strict=True))

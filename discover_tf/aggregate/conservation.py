@@ -7,10 +7,14 @@ from ..equation.monomial import (
     Monomial,
     divergence,
     expand,
+    factors,
     field_atom,
+    multiplied_out,
     multiply,
     product_rule,
     single,
+    sum_of,
+    to_program,
 )
 from ..functions import ADDITIVE, Op
 from ..library import Variables
@@ -38,6 +42,19 @@ def divergences_holding(term: Monomial, variables: Variables) -> list[Monomial]:
         for axis, lowered, rest in _lowerings(term, variables)
         if term in product_rule(flux := multiply(rest, single(lowered)), axis)
     ]
+
+
+def with_narrow_stencils(term: Monomial, variables: Variables) -> Program:
+    """A divergence as the sum of its parts, where the product rule gives them all.
+
+    A stencil applied to another's result reaches further than the points left out near a hole.
+    """
+    if factors(term) == term or any(atom.kind == OPAQUE for atom, _ in factors(term)):
+        return to_program(term, variables)
+    return sum_of(
+        Program.of(variables, ["mul", str(factor), *to_program(part, variables).names])
+        for part, factor in multiplied_out(term).items()
+    )
 
 
 def _lowerings(term: Monomial, variables: Variables) -> list[tuple[int, Atom, Monomial]]:

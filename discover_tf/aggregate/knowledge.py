@@ -7,9 +7,9 @@ from ..equation.term_text import read_term
 from ..errors import DiscoverError
 from ..program import Program
 from ..task.cache import BoundedCache
+from ..task.pde.independence import holds_barred_coordinate
 from ..task.pde.terms import TermSpace
 from ..task.pde.units import Units
-from ..task.settings import holds_barred_coordinate
 from .conservation import divergences_holding, is_divergence
 
 _REMEMBERED_BYTES = 2**23

@@ -37,7 +37,7 @@ class MixedDerivatives:
 
     def check(self, term: Monomial, text: str) -> None:
         """Refuse a required term whose stencil would reach where the left side is unknown."""
-        if self.holds_left_side(term) and any(run.grid.has_holes for run in self._space.runs):
+        if self.holds_left_side(term) and self._space.has_holes:
             raise DiscoverError(
                 f"the required term {text!r} holds the left side, which is unknown near missing "
                 "values; crop them, or give the noise's level with noise=, which fills small holes"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from .whitening import NoisyBank
 _FEW_ROWS = 120  # windows follow the detail that stands above the noise, so few mean heavy noise
 _SCREENED, _KEPT_BY_SCREEN = (80, 80, 24), 10  # terms tried alone, in pairs and in threes
 _ROUNDS, _SPARE_TERMS, _CANDIDATES_PER_SIZE = 4, 2, 30
+_EXTENDED_PER_SIZE = 3
 _PER_PRICE = 180  # so a term such as u_xx must lower the chi-square by 20
 _WEAK_SIGNAL, _CLEARER = 10, 4  # a chi-square per row, and a ratio of signals
 
@@ -44,13 +45,25 @@ def contest(bank: NoisyBank, lhs: str, pools: Sequence[set[Monomial]]) -> Contes
 
 
 def contest_with_mixed_derivatives(
-    plain: Contest, lhs: str, pools: Sequence[set[Monomial]]
+    plain: Contest, lhs: str, pools: Sequence[set[Monomial]], to_beat: float, is_law: bool
 ) -> Contest | None:
-    """Carried on from the winner of `plain`; None unless a sum with a term such as u_xxt wins."""
+    """Carried on from the winner of `plain`, if a sum with a term such as u_xxt scores lower."""
     if not (bank := plain.bank.with_mixed_derivatives()):
         return None
-    found = _contest(bank, lhs, pools, excuses_noise=True, start=plain.fits[0])
-    return found if found and set(bank.mixed_terms) & set(found.fits[0].terms) else None
+    leader = plain.fits[0]
+    if is_law:  # a few fits say whether a second contest could pay
+        sums = bank.extended(each.terms for each in leaders(plain.fits, _EXTENDED_PER_SIZE))
+        columns = NoisyColumns(bank, chain(*sums), leader.terms, leader.weights)
+        if not any(score(columns.fit(each)) < to_beat for each in sums):
+            return None
+    found = _contest(bank, lhs, pools, excuses_noise=True, start=leader)
+    if found and score(best := found.fits[0]) < to_beat and set(bank.mixed_terms) & set(best.terms):
+        return found
+    return None
+
+
+def score(fit: NoisyFit) -> float:
+    return fit.chi_square + penalty(fit.terms)
 
 
 def penalty(terms: Sequence[Monomial]) -> float:

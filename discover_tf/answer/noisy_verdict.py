@@ -12,11 +12,12 @@ from ..equation import Equation
 from ..equation.monomial import Monomial, cost
 from ..result.records import Answer
 from .finalist import Finalist
-from .noisy_contest import Contest, contest, contest_with_mixed_derivatives, penalty
+from .noisy_contest import Contest, contest, contest_with_mixed_derivatives, penalty, score
 from .noisy_fit import NoisyColumns, NoisyFit
 from .verdict import MOST_RIVALS, Judge
 from .whitening import NoisyBank
 
+_OF_A_LAW = ("settled", "ambiguous")
 _FINALISTS_PER_SIZE = 3
 _RESAMPLES, _RESAMPLED_CANDIDATES = 100, 30
 _MISFIT_DEVIATIONS, _MISJUDGED = 3, 1.3  # the second allows for an error in the noise's variance
@@ -34,16 +35,10 @@ def answer_under_noise(bank: NoisyBank, lhs: str, pools: Sequence[set[Monomial]]
     if not (found := contest(bank, lhs, pools)):
         return None
     terms = set().union(*pools)
-    mixed = contest_with_mixed_derivatives(found, lhs, pools)
-    if mixed and _score(mixed.fits[0]) < _score(found.fits[0]) - _MARGIN:
-        answer = _NoisyJudge(lhs, terms, mixed).answer()
-        if answer.verdict in ("settled", "ambiguous"):
-            return answer
-    return _NoisyJudge(lhs, terms, found).answer()
-
-
-def _score(fit: NoisyFit) -> float:
-    return fit.chi_square + penalty(fit.terms)
+    plain, to_beat = _NoisyJudge(lhs, terms, found).answer(), score(found.fits[0]) - _MARGIN
+    mixed = contest_with_mixed_derivatives(found, lhs, pools, to_beat, plain.verdict in _OF_A_LAW)
+    other = _NoisyJudge(lhs, terms, mixed).answer() if mixed else plain
+    return other if other.verdict in _OF_A_LAW else plain
 
 
 class _NoisyJudge(Judge):
@@ -98,7 +93,7 @@ class _NoisyJudge(Judge):
 
         def is_close(other: NoisyFit) -> bool:
             if not set(other.terms) >= set(fit.terms):
-                return _score(other) < _score(fit) + _MARGIN
+                return score(other) < score(fit) + _MARGIN
             # A simple further term that the data hints at, though too weakly for it to be taken.
             is_simple = sum(map(cost, set(other.terms) - set(fit.terms))) <= _SIMPLE_COST
             is_weak = len(other.terms) > len(self._fits[0].terms)

@@ -33,24 +33,25 @@ class Judge:
     def conclude(self, proposals: Sequence[Proposal]) -> Answer:
         """`proposals` has the best first."""
         finalists = self._finalists(proposals)
-        return self._with_mixed_derivatives(finalists[0]) or self._concluded(finalists, proposals)
+        return self._with_mixed_derivatives(finalists) or self._concluded(finalists, proposals)
 
-    def _with_mixed_derivatives(self, plain: Finalist) -> Answer | None:
+    def _with_mixed_derivatives(self, plain: list[Finalist]) -> Answer | None:
         """A law with a term such as u_xxt, where that beats the best sum without one."""
-        is_explained = plain.residual <= max(self._noise, EXACT)
+        is_explained = plain[0].residual <= max(self._noise, EXACT)
         if is_explained or not (bank := self._bank.with_mixed_derivatives()):
             return None
+        judge, to_beat = Judge(bank, self._lhs, self._terms), plain[0].criterion
+        # Where a law is already found, a few fits say whether a second search could pay.
+        trials = map(judge._fitter.fit, bank.extended(each.terms for each in leaders(plain, 1)))
+        if self._verdict(plain) == "settled" and all(t.criterion >= to_beat for t in trials):
+            return None
         proposals = bank.propose(self._terms)
-        if set(bank.mixed_terms).isdisjoint(proposals[0].terms):
-            return None
-        judge = Judge(bank, self._lhs, self._terms)
         best, *_ = finalists = judge._finalists(proposals)
-        is_better = best.criterion < plain.criterion and bank.is_well_posed(
-            best.terms, best.weights
-        )
-        if not is_better or judge._verdict(finalists) != "settled":
-            return None
-        return judge._concluded(finalists, proposals)
+        is_better = best.criterion < to_beat and bank.is_well_posed(best.terms, best.weights)
+        is_mixed = not set(bank.mixed_terms).isdisjoint(best.terms)
+        if is_better and is_mixed and judge._verdict(finalists) == "settled":
+            return judge._concluded(finalists, proposals)
+        return None
 
     def _finalists(self, proposals: Sequence[Proposal]) -> list[Finalist]:
         # Allowing for truncation only removes terms, so two more than the best so far are enough.
@@ -146,7 +147,8 @@ class Judge:
         if len(best.terms) > 1 or self._bank.required:
             return []
         terms = set(filter(is_polynomial, self._terms)) - set(best.terms)
-        exact = (p for p in self._bank.propose(terms) if p.residual**2 <= max(tolerated, 1e-10))
+        others = (p for p in self._bank.propose(terms) if best.terms[0] not in p.terms)
+        exact = (p for p in others if p.residual**2 <= max(tolerated, 1e-10))
         law = min((each.terms for each in exact), key=_cost, default=())
         is_nonlinear = any(sum(power for _, power in factors(term)) > 1 for term in law)
         is_short = len(law) <= _WAVE_LAW_TERMS and _cost(law) <= _WAVE_LAW_COST

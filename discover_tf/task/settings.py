@@ -8,10 +8,11 @@ import numpy as np
 
 from ..config import DiscoverConfig, LibraryConfig, presets
 from ..errors import DiscoverError, unknown
-from ..functions import DERIVATIVE_ORDERS, OPERATORS, Op, Token, derivative_name
+from ..functions import DERIVATIVE_ORDERS, OPERATORS, Op, derivative_name
 from ..library import Variables
-from ..program import MAX_PROGRAM_LENGTH, Program
+from ..program import MAX_PROGRAM_LENGTH
 from .pde.dataset import PDEDataset
+from .pde.independence import without_barred_coordinates
 from .pde.spaces import can_smooth
 from .pde.units import Units
 from .regression.dataset import TabularDataset
@@ -76,36 +77,10 @@ def _with_library(config: DiscoverConfig, runs: Sequence[PDEDataset], lhs: str) 
     operators = [*_POINTWISE_OPERATORS, *["log", "sqrt"] * any(is_positive), *derivatives]
     variables = variables_of(runs[0], config)
     library = _spell_out(config.library, variables, operators)
-    return config.replace(library=_without_coordinates(library, config, variables, time_order))
-
-
-def _without_coordinates(
-    library: LibraryConfig, config: DiscoverConfig, variables: Variables, time_order: int
-) -> LibraryConfig:
-    """Without those of `independent_of`, under any of their names."""
     _require_kind("coordinate", list(config.independent_of), Op.COORDINATE, variables)
-    barred = {variables.token(name).index for name in config.independent_of}
-    axes = {name: variables.token(name).index for name in library.coord_vars or ()}
-    binary = [t for t in map(variables.token, library.operators or ()) if t.order and t.arity == 2]
-    for name, axis in axes.items():
-        if binary and axis in barred and (axis < len(variables.space) or time_order > 1):
-            unary = derivative_name(binary[0].order, variables.axes[axis])
-            raise DiscoverError(
-                f"independent_of takes {name!r} out of the library, but {binary[0].name!r} needs "
-                f"it as an operand; list derivatives that name their axis, such as {unary!r}"
-            )
-    return library.replace(coord_vars=[name for name, axis in axes.items() if axis not in barred])
-
-
-def holds_barred_coordinate(term: Program, config: DiscoverConfig, variables: Variables) -> bool:
-    """Whether it breaks `independent_of`. The axis of a binary derivative does not count."""
-    barred = {variables.token(name).index for name in config.independent_of}
-
-    def holds(token: Token, below: list[bool]) -> bool:
-        is_barred = token.op == Op.COORDINATE and token.index in barred
-        return is_barred or any(below[:1] if token.order else below)
-
-    return bool(barred) and term.fold(holds)
+    return config.replace(
+        library=without_barred_coordinates(library, config, variables, time_order)
+    )
 
 
 def settle_table(
@@ -164,11 +139,9 @@ def _obstacle_to_front(config: DiscoverConfig) -> str | None:
 
 def _check_term_rules(config: DiscoverConfig) -> None:
     usual = DiscoverConfig()
-    for name in ("required_terms", "forbidden_terms", "max_terms"):
-        if config.selection == "reward" and getattr(config, name) != getattr(usual, name):
-            raise DiscoverError(f"{name} needs gridded data and selection='front'")
-    for name in _FOR_MEASURED_FRONT:
-        if config.selection == "reward" and getattr(config, name):
+    for name in ("required_terms", "forbidden_terms", "max_terms", *_FOR_MEASURED_FRONT):
+        is_set = getattr(config, name) not in (None, getattr(usual, name))
+        if config.selection == "reward" and is_set:
             raise DiscoverError(f"{name} needs gridded data and selection='front'")
 
 

@@ -9,6 +9,7 @@ from ...errors import DiscoverError
 from ...functions import ADDITIVE, OPERATORS, Op, number_token
 from ...library import Library, Variables
 from ...program import MAX_PROGRAM_LENGTH, Batch, Program
+from .independence import holds_barred_coordinate
 from .terms import TermSpace
 
 
@@ -21,6 +22,8 @@ class DefaultTerms:
         if sum(len(term.tokens) for term in terms) > MAX_PROGRAM_LENGTH:
             raise DiscoverError(f"default_terms has over {MAX_PROGRAM_LENGTH} tokens; shorten it")
         for term, length in zip(terms, space.lengths(terms) if terms else (), strict=True):
+            if holds_barred_coordinate(term, config, library.variables):
+                raise DiscoverError(f"the default term {term} holds a coordinate of independent_of")
             if not np.isfinite(length):
                 raise DiscoverError(
                     f"the default term {term} is not a valid, finite term on this data; change it"

@@ -33,6 +33,10 @@ class TermSpace:
         kind = StoredVectors if config.weak_form else PairProducts
         self.reduction: Reduction = kind(self._evaluators, budget * 3 // 8)
 
+    @property
+    def has_holes(self) -> bool:
+        return any(run.grid.has_holes for run in self.runs)
+
     def thinned(self, most_points: int, fewest_slices: int, **changes: object) -> "TermSpace":
         """The same terms on fewer time slices."""
         runs = [run.thinned(most_points // len(self.runs), fewest_slices) for run in self.runs]

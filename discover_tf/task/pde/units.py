@@ -15,8 +15,8 @@ from ...program import Program
 Dimension = frozenset[tuple[str, float]]  # base dimensions with their exponents
 _PURE: Dimension = frozenset()
 _LONGEST_UNIT = 100
-_BARE_EXPONENT = re.compile(r"(?<=[^\W\d_])(-?\d+)\b")  # as in NetCDF's "m2 s-1"
-_INTEGER = re.compile(r"(?<![\w.])(\d+)(?![\w.])")
+_BARE_EXPONENT = re.compile(r"\b([^\W\d_]+)(-?\d+)\b")  # as in NetCDF's "m2 s-1"
+_NUMBER = re.compile(r"(?<![\w.])\d+\.?\d*([eE][-+]?\d+)?")
 
 
 class _Value(NamedTuple):
@@ -109,7 +109,7 @@ def _times(a: Dimension, b: Dimension, exponent: float) -> Dimension:
 
 def _dimension(unit: str, owner: str) -> Dimension:
     # As a float, a tower of powers overflows at once; as an integer it would run for hours.
-    text = _INTEGER.sub(r"\1.0", _BARE_EXPONENT.sub(r"**\1", unit))
+    text = _NUMBER.sub(lambda found: repr(float(found[0])), _BARE_EXPONENT.sub(r"\1**\2", unit))
     try:
         if len(unit) > _LONGEST_UNIT:
             raise ValueError
