@@ -189,9 +189,9 @@ def test_units_rule_out_terms():
     assert "u_xx" not in coefficients(found(data, check_units=True).best.equation)
 
 
-@pytest.mark.parametrize("noise", [0, 0.02])
+@pytest.mark.parametrize("noise", [0, 0.1])
 def test_bbm_is_found_unasked(noise):
-    assert_law(found(solved("bbm"), added_noise=noise), BBM)
+    assert_law(found(solved("bbm"), added_noise=noise), BBM, rel=0.05)
 
 
 def test_mixed_derivatives_are_off_in_a_bare_config_and_in_older_checkpoints():

@@ -18,7 +18,9 @@ _FIXED_REASONS = {
     Fault.INCOMPLETE: "the tokens are not exactly one complete tree in pre-order",
     Fault.AXIS_EXPECTED: "the second child of a binary derivative must be a coordinate",
     Fault.TIME_DERIVATIVE: "only a bare field has a time derivative, below the left side's order",
-    Fault.LEFT_SIDE: "the left side may stand on the right only directly below a space derivative",
+    Fault.LEFT_SIDE: (
+        "a time derivative must be below the left side's order, or directly under one in space"
+    ),
     Fault.UNBALANCED_AXES: "the space coordinates do not occur equally often (balance_axes)",
     Fault.SMALL_COEFFICIENT: "a coefficient is below 5e-5 in magnitude (magnitude_filter)",
     Fault.LARGE_COEFFICIENT: "a coefficient is above 1e4 in magnitude (magnitude_filter)",
