@@ -12,12 +12,15 @@ from ..functions import DERIVATIVE_ORDERS, OPERATORS, Op, derivative_name
 from ..library import Variables
 from ..program import MAX_PROGRAM_LENGTH
 from .pde.dataset import PDEDataset
+from .pde.independence import without_barred_coordinates
 from .pde.spaces import can_smooth
+from .pde.units import Units
 from .regression.dataset import TabularDataset
 
 _TABLE_OPERATORS = ["add", "sub", "mul", "div"]
 _POINTWISE_OPERATORS = ["add", "mul", "div", "n2", "n3", "sin", "cos", "exp"]
 _FOR_STENCILS = ("stencils", "crop", "noise")
+_FOR_MEASURED_FRONT = ("conservative", "check_units", "mixed_derivatives")
 _FINALISTS = 3
 
 
@@ -31,6 +34,11 @@ def settle_grid(
     for crop in config.crop or ():
         if crop.axis not in runs[0].coords:
             raise unknown("axis to crop", crop.axis, runs[0].coords)
+    config = _fill(config, {"mixed_derivatives": config.selection == "front"})
+    if config.check_units:
+        if any(run.units != runs[0].units for run in runs):
+            raise DiscoverError("check_units needs the same units in every run")
+        Units(runs[0].variables, runs[0].units, config.coefficient_units)
     return _with_library(config, runs, lhs) if with_library else config
 
 
@@ -39,6 +47,9 @@ def settle_points(config: DiscoverConfig, data: PDEDataset, lhs: str) -> Discove
     for name in _FOR_STENCILS:
         if getattr(config, name) not in (None, ()):
             raise DiscoverError(f"{name} has no meaning in the PINN mode; leave it out")
+    for name in _FOR_MEASURED_FRONT:
+        if getattr(config, name):
+            raise DiscoverError(f"{name} needs gridded data, and does not work in the PINN mode")
     if config.guards == "protected":
         raise DiscoverError("guards='protected' has jumps, which the PINN mode cannot enforce")
     numerics = presets.numerics(config.reference, data.published_as)
@@ -60,11 +71,15 @@ def _with_selection(config: DiscoverConfig) -> DiscoverConfig:
 def _with_library(config: DiscoverConfig, runs: Sequence[PDEDataset], lhs: str) -> DiscoverConfig:
     *space, time = runs[0].variables.axes
     derivatives = [derivative_name(order, axis) for axis in space for order in DERIVATIVE_ORDERS]
-    derivatives += [derivative_name(n, time) for n in range(1, runs[0].parse_left_side(lhs)[2])]
+    time_order = runs[0].parse_left_side(lhs)[2]
+    derivatives += [derivative_name(n, time) for n in range(1, time_order)]
     is_positive = (all(np.fmin.reduce(r.fields[f], None) > 0 for r in runs) for f in runs[0].fields)
     operators = [*_POINTWISE_OPERATORS, *["log", "sqrt"] * any(is_positive), *derivatives]
+    variables = variables_of(runs[0], config)
+    library = _spell_out(config.library, variables, operators)
+    _require_kind("coordinate", list(config.independent_of), Op.COORDINATE, variables)
     return config.replace(
-        library=_spell_out(config.library, variables_of(runs[0], config), operators)
+        library=without_barred_coordinates(library, config, variables, time_order)
     )
 
 
@@ -124,8 +139,9 @@ def _obstacle_to_front(config: DiscoverConfig) -> str | None:
 
 def _check_term_rules(config: DiscoverConfig) -> None:
     usual = DiscoverConfig()
-    for name in ("required_terms", "forbidden_terms", "max_terms"):
-        if config.selection == "reward" and getattr(config, name) != getattr(usual, name):
+    for name in ("required_terms", "forbidden_terms", "max_terms", *_FOR_MEASURED_FRONT):
+        is_set = getattr(config, name) not in (None, getattr(usual, name))
+        if config.selection == "reward" and is_set:
             raise DiscoverError(f"{name} needs gridded data and selection='front'")
 
 

@@ -33,6 +33,10 @@ class TermSpace:
         kind = StoredVectors if config.weak_form else PairProducts
         self.reduction: Reduction = kind(self._evaluators, budget * 3 // 8)
 
+    @property
+    def has_holes(self) -> bool:
+        return any(run.grid.has_holes for run in self.runs)
+
     def thinned(self, most_points: int, fewest_slices: int, **changes: object) -> "TermSpace":
         """The same terms on fewer time slices."""
         runs = [run.thinned(most_points // len(self.runs), fewest_slices) for run in self.runs]
@@ -65,12 +69,14 @@ class TermSpace:
             wrapped = -1 if scheme.tokens_choose_wrapping and token.wraps else periodic
             return kernel_code(token), token.arity, argument, token.order, wrapped
 
+        fields, left = self.variables.fields, self.runs[0].left_side
         return Grammar(
             tokens=np.array([row(token) for token in tokens], np.int64).reshape(-1, 5),
             passes=scheme.passes,
             n_space=len(self.variables.space),
-            n_fields=len(self.variables.fields),
+            n_fields=len(fields),
             target_input=len(self.runs[0].grid.inputs) - 1,
+            left_source=left.orders[-1] * len(fields) + fields.index(left.field) if left else -1,
             splits_sums=True,
             max_term_length=int(config.max_term_length or 0),
             require_field=bool(config.require_field),
