@@ -18,6 +18,8 @@ from .equation import Equation
 from .errors import DiscoverError
 from .execute.threads import one_blas_thread
 from .memory import entries
+from .open_form import from_stated, widened
+from .open_form.limit import Limit
 from .pinn.problem import PointProblem, point_problems, setups
 from .result import Result
 from .result.history import Record
@@ -33,8 +35,9 @@ from .task.precompile import precompiling
 from .task.problem import Problem, Reuse, grid_problem, table_problem
 from .task.regression.dataset import TabularDataset
 from .task.settings import settle_grid, settle_table
-from .train import Observer, Recorder, Search
+from .train import UNFINISHED_REASONS, Observer, Recorder, Search
 from .train.cycles import CycledSearch
+from .train.stopwatch import searching
 
 
 @dataclass(frozen=True)
@@ -108,11 +111,16 @@ def _needs_network(data: Data, config: DiscoverConfig) -> bool:
 
 def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> Result:
     config, devices = problem.config, {"scorer": problem.task.device}
+    limit = Limit(config.max_seconds, 0.0, around.stop)
     if known := without_search(problem):
         return _result(problem, *known, digest, devices)
 
+    if found := from_stated(problem, limit.is_reached):
+        return _result(problem, found, limit.reason or "template", digest, devices)
+
     search = _search(problem, around, digest)
     saver = around.checkpoints.attach(search, number, digest)
+    earlier = searching(search.stopwatch.seconds)
     with around.watch(search) as observer:
         stop_reason = search.run([saver, observer] if observer else [saver], around.stop)
     saver.save()
@@ -121,9 +129,12 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
             found, problem = search.conclude(), search.problem
         else:
             found = answer(problem, search)
-            if config.open_form is None:
-                from .open_form import widened
-                found = widened(problem, found, search.aggregator.terms, around.stop.is_set)
+    if config.open_form and stop_reason not in UNFINISHED_REASONS:
+        limit = Limit(config.max_seconds, searching(search.stopwatch.seconds) - earlier, around.stop)
+        with search.stopwatch("open_form"):
+            found = widened(problem, found, limit.is_reached)
+        stop_reason = limit.reason or stop_reason
+    with search.stopwatch("conclusion"):
         fame = entries(problem.task, search.hall_of_fame.items[: config.hall_of_fame])
         weights = search.controller.trained()
         devices |= {"controller": search.controller.device}

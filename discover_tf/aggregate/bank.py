@@ -11,6 +11,7 @@ import numpy as np
 
 from ..equation import Equation
 from ..equation.monomial import Monomial, cost, families, multiplied_out, to_program
+from ..equation.template import has_unknowns
 from ..equation.term_text import read_term
 from ..errors import DiscoverError
 from ..library import Variables
@@ -49,7 +50,8 @@ class Bank:
         self.space, config = space, space.config
         self.target = space.target()
         self.knowledge, self._mixed = Knowledge(space), MixedDerivatives(space)
-        required = {text: self.knowledge.required(text) for text in config.required_terms}
+        plain = (t for t in config.required_terms if not has_unknowns(t, space.variables))
+        required = {text: self.knowledge.required(text) for text in plain}
         self.required = in_order(required.values())
         self.mixed_terms: list[Monomial] = []  # such as u_xxt; they join any candidates
         self._constraints = Constraints(config, space.variables)

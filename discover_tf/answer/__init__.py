@@ -33,7 +33,7 @@ def answer(problem: Problem, search: Search, is_final: bool = True) -> Answer:
     else:
         finalists = best_sums(space, problem.lhs, _term_pools(problem, search), n_voters)
         found = voted(finalists, n_voters, search.rng)
-    return _with_noise(found, space)
+    return with_noise(found, space, bool(found.selection_rates))
 
 
 def without_search(problem: Problem) -> tuple[Answer, str] | None:
@@ -45,9 +45,9 @@ def without_search(problem: Problem) -> tuple[Answer, str] | None:
         return Answer(best=best, verdict="none", front=()), "constant_field"
     if not (space and problem.is_measured and config.selection == "front"):
         return None
-    all_are_given = len(Bank(space).required) == config.max_terms
+    all_are_given = len(Bank(space).required) == config.max_terms and not config.template
     found = _judged(space, problem.lhs, [set()]) if all_are_given else None
-    return (_with_noise(found, space), "max_terms") if found else None
+    return (with_noise(found, space, True), "max_terms") if found else None
 
 
 def _term_pools(problem: Problem, search: Search) -> list[set[Monomial]]:
@@ -67,9 +67,9 @@ def _judged(space: TermSpace, lhs: str, pools: list[set[Monomial]]) -> Answer | 
     return Judge(bank, lhs, set().union(*pools)).conclude(proposals) if proposals else None
 
 
-def _with_noise(found: Answer, space: TermSpace | None) -> Answer:
+def with_noise(found: Answer, space: TermSpace | None, is_allowed_for: bool) -> Answer:
     if not isinstance(space, NoisySpace):
         return found
-    how = "with" if found.selection_rates else "with no further"
+    how = "with" if is_allowed_for else "with no further"
     note = f"{space.noise.description} {how} allowance for the noise."
     return replace(found, noise=space.noise.shares, notes=(note,))

@@ -17,7 +17,7 @@ from ..task.pde.terms import TermSpace
 from ..task.task import reward, spread_ratio
 from .truncation import Truncation
 
-_LARGEST_TRUNCATION = 0.02  # a larger residual is not put down to discretisation
+LARGEST_TRUNCATION = 0.02  # a larger residual is not put down to discretisation
 _NOISE_MARGIN = 2.0  # for the noise on the right side, which is not measured
 _WINDOW_OVERLAP = 2  # windows per independent stretch of each axis
 
@@ -62,7 +62,7 @@ class Fitter:
     def fit_both_ways(self, terms: tuple[Monomial, ...]) -> Finalist:
         weights, squared = solve_precisely(self._design(terms))
         corrected = plain = weights, squared**0.5
-        if EXACT < plain[1] < _LARGEST_TRUNCATION:
+        if EXACT < plain[1] < LARGEST_TRUNCATION:
             corrected = self._truncation.refit(terms, weights)
         return Finalist(terms, *corrected, *plain)
 

@@ -78,7 +78,7 @@ def _contest(
     start: NoisyFit | None = None,
 ) -> Contest | None:
     """Rows are whitened for the leading equation's noise, until the leader stays the same."""
-    leader, weights = (start.terms, start.weights) if start else _typical_equation(bank, lhs)
+    leader, weights = (start.terms, start.weights) if start else typical_equation(bank, lhs)
     kept = {leader} if start else set()
     is_heavy = bank.n_rows <= _FEW_ROWS and len(pools) == 1 and excuses_noise
     optional = bank.optional(pools[0]) if is_heavy else []
@@ -112,7 +112,7 @@ def _ranked(fits: list[NoisyFit], rows: int) -> list[NoisyFit]:
     return sorted(fits, key=lambda each: each.chi_square / scale + penalty(each.terms))
 
 
-def _typical_equation(bank: NoisyBank, lhs: str) -> tuple[tuple[Monomial, ...], Floats]:
+def typical_equation(bank: NoisyBank, lhs: str) -> tuple[tuple[Monomial, ...], Floats]:
     """Decay and diffusion, each as large as the left side: their noise spares no row."""
     variables = bank.space.variables
     name, (*_, time_order) = Equation(lhs, (), variables).left_side

@@ -15,7 +15,8 @@ _NEUTRAL = {
     "device",
     "callbacks",
 }
-_NEUTRAL |= {"mixed_derivatives"}  # it acts only after the last iteration
+# So may these, which act only after the last iteration.
+_NEUTRAL |= {"mixed_derivatives", "open_form", "flux_forms", "write_formulas", "snap_numbers"}
 RESCORING = {"reward_alpha", "magnitude_filter", "selection"}
 _RESUME_SAFE = RESCORING | {"batch_size", "learning_rate", "entropy_weight", "epsilon"}
 

@@ -252,7 +252,8 @@ class DiscoverConfig(Settings):
     open_form: bool | None = setting(
         False,
         "Where no sum of plain terms explains the data, look for unknown functions and their "
-        "formulas. None: on where `selection` is `front`.",
+        "formulas. None: on for grids, unless you choose the operators, add priors, turn the "
+        "aggregator off or select by reward.",
     )
     flux_forms: bool = setting(True, "Those functions may stand under a derivative.")
     write_formulas: bool = setting(True, "False leaves each of them as a curve.")
@@ -326,6 +327,8 @@ class DiscoverConfig(Settings):
             raise DiscoverError("stability_selection is above stability_queue_capacity")
         if len(self.required_terms) > self.max_terms:
             raise DiscoverError(f"there are more required_terms than max_terms, {self.max_terms}")
+        if self.template is not None and (self.required_terms or self.forbidden_terms):
+            raise DiscoverError("a template is the whole right side; leave out the lists of terms")
         if self.coefficient_units and not self.check_units:
             raise DiscoverError("coefficient_units needs check_units=True")
         if self.min_length > self.max_length:

@@ -88,6 +88,7 @@ _OUR_NUMERICS: Fields = {
 GRID_ONLY = _OUR_NUMERICS.keys() - {"guards", "magnitude_filter"} | {"aggregator", "noise"}
 GRID_ONLY |= {"default_terms", "add_const"}
 GRID_ONLY |= {"independent_of", "conservative", "check_units", "mixed_derivatives"}
+GRID_ONLY |= {"template", "open_form"}
 
 _REFERENCE_NUMERICS: dict[str, Fields] = {
     "original": {

@@ -9,7 +9,9 @@ from ..execute.pointwise import GUARDS
 from ..execute.threads import Threads
 from ..functions import Token
 from ..runtime.arrays import Floats, Ints
-from .descent import Table, fit_programs
+from .descent import FACTORS, Table, fit_programs
+
+_STARTS_PER_CONSTANT = 10
 
 
 def fair_order(n: int) -> Ints:
@@ -17,13 +19,7 @@ def fair_order(n: int) -> Ints:
     return np.random.default_rng(0).permutation(n)
 
 
-def make_table(
-    columns: Floats,
-    target: Floats,
-    guards: str | None,
-    starts_per_constant: int = 10,
-    linear_map: Floats | None = None,
-) -> Table:
+def make_table(columns: Floats, target: Floats, guards: str | None) -> Table:
     """`columns` is (columns, rows), with the rows in a fair order."""
     sizes = np.abs(columns).mean(axis=1)
     sizes[~((sizes > 0) & (sizes < np.inf))] = 1
@@ -32,8 +28,9 @@ def make_table(
         sizes,
         np.array(target),
         GUARDS[str(guards)],
-        starts_per_constant,
-        np.empty((0, 0)) if linear_map is None else np.array(linear_map, order="C"),
+        _STARTS_PER_CONSTANT,
+        FACTORS,
+        linear_map=np.empty((0, 0)),
     )
 
 

@@ -27,7 +27,7 @@ NEARLY_EXACT = 1e-6  # a misfit that products give too few digits of
 # Starts, as multiples of each constant's natural size: 1, and then a low-discrepancy sequence
 # that covers either sign and 1/30 to 30.
 _POSITIONS = (np.outer(np.arange(400), np.sqrt([2, 3, 5, 7, 11, 13, 17, 19])) + 0.75) % 1
-_FACTORS = np.copysign(900 ** (np.abs(2 * _POSITIONS - 1) - 0.5), _POSITIONS - 0.5)
+FACTORS = np.copysign(900 ** (np.abs(2 * _POSITIONS - 1) - 0.5), _POSITIONS - 0.5)
 
 
 class Table(NamedTuple):
@@ -36,6 +36,7 @@ class Table(NamedTuple):
     target: Floats
     guards: int
     starts_per_constant: int
+    factors: Floats  # (starts, constants), as `FACTORS`
     # If it has rows, it is `linear_map @ values` that must match the target. The columns then fit
     # in one tile, and need not be as long as the target.
     linear_map: Floats
@@ -188,11 +189,11 @@ def best_start(tape: Tape, table: Table, work: Work) -> tuple[Floats, Floats]:
     forward(tape, table.columns, table.guards, plain(0), sample, work.values)
 
     starts = np.empty((table.starts_per_constant * n_free, n_free))
-    misfits = np.empty(len(starts))
+    misfits, factors = np.empty(len(starts)), table.factors
     for number in range(len(starts)):
         for c, node in enumerate(tape.free):
             starts[number, c] = (
-                sizes[node] * _FACTORS[number % len(_FACTORS), c % _FACTORS.shape[1]]
+                sizes[node] * factors[number % len(factors), c % factors.shape[1]]
             )
         _place(tape, starts[number])
         misfits[number] = _misfit(tape, table, sample, len(tape.terms), work, plain(0))

@@ -9,7 +9,7 @@ import numpy as np
 from ..aggregate.bank import Bank
 from ..aggregate.criterion import EXACT, criterion
 from ..answer.finalist import Fitter
-from ..answer.noisy_contest import PER_PRICE
+from ..answer.noisy_contest import PER_PRICE, typical_equation
 from ..answer.whitening import NoisyBank
 from ..equation import Equation
 from ..program import Program
@@ -20,25 +20,29 @@ from .law import Argument, Series, Slot, Tokens, times
 
 DEGREES = {1: 32, 2: 16}  # the most along each argument, by the number of arguments
 _PLAUSIBLE_DEVIATIONS = 5  # of a chi-square; generous, since the noise's size is an estimate
+_MISFIT = 22.0  # in deviance, which on clean data is one digit
 _INDEPENDENT = 1e-9  # a smaller singular value of unit columns is rounding
 
 
 class Evidence:
     """Columns are scaled so that the left side has length 1. Residuals are sums of squares."""
 
-    def __init__(self, space: TermSpace, leader: Equation) -> None:
+    def __init__(self, space: TermSpace, lhs: str, leader: Equation | None = None) -> None:
         """On noisy data, the rows are white for the noise in the residual of `leader`."""
         self.space, self._vectors = space, dict[Slot, Floats]()
         self.is_noisy = isinstance(space, NoisySpace)
         self.bank = NoisyBank(space) if self.is_noisy else Bank(space)
+        if isinstance(self.bank, NoisyBank) and not leader:
+            leader = self.bank.equation(lhs, *typical_equation(self.bank, lhs))
         self.whiten_for(leader)
         # Of each coefficient of a series: AIC's, or just enough to drop those that do nothing.
         self.coefficient_price = 2.0 if self.is_noisy else 0.5
         self.exact = 0.0 if self.is_noisy else EXACT**2
         self.floor = 0.0 if self.is_noisy else max(Fitter(self.bank, "").noise, EXACT) ** 2
 
-    def whiten_for(self, leader: Equation) -> None:
-        if isinstance(self.bank, NoisyBank):
+    def whiten_for(self, leader: Equation | None) -> None:
+        self.leader = leader
+        if isinstance(self.bank, NoisyBank) and leader:
             self.bank = self.bank.whitened_for(leader)
         self._length, rows = float(np.linalg.norm(self.bank.target)), self.bank.n_rows
         self.target, self._blocks = self.bank.target / self._length, dict[Slot, Floats]()
@@ -58,11 +62,11 @@ class Evidence:
         least = max(self.variance * self.bank.n_rows, self.floor)
         return float(self.deviance(residual) - self.deviance(least))
 
-    def tolerated(self, residual: float, n_coefficients: int, misfit: float) -> float:
+    def tolerated(self, residual: float, n_coefficients: int) -> float:
         """The largest residual of a formula that is as good as a series which leaves `residual`."""
         usual = max(residual + self.variance * n_coefficients, self.floor)
         trials = np.geomspace(usual, 1e4 * usual, 4000)
-        return float(np.interp(self.deviance(usual) + misfit, self.deviance(trials), trials))
+        return float(np.interp(self.deviance(usual) + _MISFIT, self.deviance(trials), trials))
 
     def explains(self, residual: float) -> bool:
         return residual <= max(self.plausible, self.floor)

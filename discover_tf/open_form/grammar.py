@@ -1,13 +1,18 @@
 """The language in which the controller writes a function of one or two arguments."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
 
 from ..config import DiscoverConfig, Relation
-from ..functions import OPERATORS, Op, Operator, Token
+from ..const import token_rows
+from ..functions import OPERATORS, Operator, Token
 from ..library import Library, Variables
 from ..program import Program
+from ..runtime.arrays import Ints
 from .law import Tokens, call
+from .price import term_price
 
 Codes = tuple[int, ...]
 
@@ -19,10 +24,12 @@ _WITH_NUMBER = {
     "power": lambda a: call("pow", a, _CONST),
 }
 _WAVES, _POWERS = ("sin", "cos"), ("power", "n2", "n3", "inv", "sqrt")
-_FUNCTIONS = ("exp", "log", "tanh", "atan", "abs", *_WAVES)
+_FUNCTIONS = ("exp", "log", "sinh", "cosh", "tanh", "atan", "abs", *_WAVES)
 _MOST_TOKENS, _MOST_NUMBERS = 14, 4
 # The search has tens of iterations, where one for whole terms has hundreds.
-_LEARNING_RATE_FACTOR = 8
+import os
+P=lambda k,d: type(d)(os.environ.get(k,d))
+_LEARNING_RATE_FACTOR = P("LF",8.0)
 
 VARIABLES = Variables(("z", "w"), operators=tuple(Operator(name, "a") for name in _WITH_NUMBER))
 LIBRARY = Library.of(
@@ -35,7 +42,7 @@ _RELATIONS = (
     Relation(("scale", "neg"), ("scale", "mul", "div", "n2", "n3", "inv", "abs"), "child"),
     Relation(("scale",), ("neg", "power", "sqrt", "log"), "child"),
     Relation(("shift",), ("shift", "add", "exp", "neg"), "child"),
-    Relation(("neg",), ("neg", "tanh", "atan", *_WAVES), "child"),
+    Relation(("neg",), ("neg", "sinh", "cosh", "tanh", "atan", *_WAVES), "child"),
     Relation((*_POWERS, "exp"), ("log",), "child"),
     Relation(("power", "inv", "sqrt", "exp"), _POWERS, "child"),
     Relation(("inv",), ("mul", "div"), "child"),
@@ -51,48 +58,52 @@ def search_config(config: DiscoverConfig, seed: int) -> DiscoverConfig:
         device="cpu",
         learning_rate=_LEARNING_RATE_FACTOR * config.learning_rate,
         batch_size=500,
-        epsilon=0.05,
-        entropy_weight=0.01,
-        entropy_gamma=0.85,
+        epsilon=P("EP",0.05),
+        entropy_weight=P("EW",0.01),
+        entropy_gamma=P("EG",0.85),
         num_units=32,
         initializer="zeros",
         hall_of_fame=1,
         stability_queue_capacity=1,
         max_length=_MOST_TOKENS,
-        soft_length_loc=None,
+        soft_length_loc=P("SL",0) or None,
         repeat_tokens=list(_WITH_NUMBER),
         repeat_max=_MOST_NUMBERS,
         relational_priors=_RELATIONS,
         token_bias_tokens=(*VARIABLES.fields, *_WITH_NUMBER),
-        token_bias_weight=1.0,
+        token_bias_weight=P("TB",1.0),
         diagnostic_scaffold=True,
         diagnostic_scaffold_root_tokens=_ROOTS,
     )
 
 
-@cache
-def _written(code: int) -> tuple[Tokens, Tokens]:
-    """What stands before the operands of a token, and after them."""
-    token = LIBRARY.tokens[code]
-    if token.name not in _WITH_NUMBER:
-        return (token,), ()
-    tokens = _WITH_NUMBER[token.name]((token,))
-    return tokens[: tokens.index(token)], tokens[tokens.index(token) + 1 :]
+class Formula(NamedTuple):
+    tokens: Tokens  # in the kernels' operators, with a `const` for each number
+    rows: Ints  # as the kernel takes them
+    price: float  # of its summands as terms
+    n_summands: int
+    leaves: tuple[int, int]  # how often it holds each argument
 
 
-def written_out(codes: Sequence[int]) -> Tokens:
-    """In the kernels' operators, with a `const` for each number."""
-    stack: list[Tokens] = []
-    for code in reversed(codes):
-        tokens, after = _written(code)
-        for _ in range(LIBRARY.tokens[code].arity):
-            tokens += stack.pop()
-        stack.append(tokens + after)
-    return stack[0]
+@lru_cache(maxsize=2**14)
+def formula(codes: Codes) -> Formula | None:
+    """None unless it is a whole tree."""
+    program = Program.decode(LIBRARY, codes)
+    if not program.is_complete:
+        return None
+
+    def visit(token: Token, operands: list[Tokens]) -> Tokens:
+        write = _WITH_NUMBER.get(token.name)
+        return write(*operands) if write else (token, *chain(*operands))
+
+    tokens = program.fold(visit)
+    summands = [term.tokens for _, term in Program(tokens).signed_terms()]
+    leaves = codes.count(0), codes.count(1)
+    return Formula(tokens, token_rows(tokens)[0], sum(map(term_price, summands)), len(summands), leaves)
 
 
 def simpler(codes: Codes) -> Iterator[Codes]:
-    """With one operator replaced by one of its operands, or 1/(c + 1/g) as g/(g + c)."""
+    """With one operator replaced by one of its operands; 1/(c + 1/g) as g/(g + c); or g (g + c) as a square."""
     program = Program.decode(LIBRARY, codes)
 
     def end(start: int) -> int:
@@ -106,3 +117,7 @@ def simpler(codes: Codes) -> Iterator[Codes]:
         if program.names[at : at + 3] == ["inv", "shift", "inv"]:
             (div, shift), inner = LIBRARY.encode(["div", "shift"]), codes[at + 3 : end(at)]
             yield (*before, div, *inner, shift, *inner, *after)
+        if token.name == "mul":
+            first, second = sorted([codes[at + 1 : end(at + 1)], codes[end(at + 1) : end(at)]], key=len)
+            if second == (*LIBRARY.encode(["shift"]), *first):
+                yield (*before, *LIBRARY.encode(["n2"]), *second, *after)

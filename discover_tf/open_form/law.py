@@ -1,21 +1,15 @@
 """A right side in the making: terms with unknown numbers in them, and unknown functions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..equation.template import HOLE, Tokens
 from ..functions import OPERATORS, Op, Token, number_token
 from ..functions.curve import Basis
 from ..program import Program
+from .price import FITTED_PRICE, term_price
 
-Tokens = tuple[Token, ...]  # in pre-order
-
-HOLE = Token("hole", Op.FIELD)  # where a slot takes its function
 ONE = (number_token(1),)
-
-# Prices are lengths of description, in the units of a chi-square (twice the natural logarithm).
-FITTED_PRICE = 12.0  # a number that the data gives to two or three digits
-_ARITHMETIC_PRICE, _FUNCTION_PRICE = 2.0, 5.0
-_FIELD_PRICE, _COORDINATE_PRICE, _SIMPLE_NUMBER_PRICE = 1.0, 3.0, 6.0
 
 
 def unknown_number(index: int) -> Token:
@@ -32,25 +26,6 @@ def total(terms: Sequence[Tokens]) -> Tokens:
 
 def times(a: Tokens, b: Tokens) -> Tokens:
     return b if a == ONE else a if b == ONE else call("mul", a, b)
-
-
-def token_price(token: Token) -> float:
-    if token.op == Op.CONST:
-        return FITTED_PRICE
-    if token.op == Op.NUMBER:
-        return _SIMPLE_NUMBER_PRICE * (token.value != 1)
-    if token.order:
-        return 1.0 + token.order
-    if token.power < 0:
-        return _ARITHMETIC_PRICE + _FIELD_PRICE  # as a quotient
-    if token.arity:
-        return _FUNCTION_PRICE if token.is_function else _ARITHMETIC_PRICE
-    return _COORDINATE_PRICE if token.op == Op.COORDINATE else _FIELD_PRICE
-
-
-def term_price(term: Iterable[Token]) -> float:
-    """With its coefficient."""
-    return FITTED_PRICE + sum(map(token_price, term))
 
 
 class Argument(NamedTuple):

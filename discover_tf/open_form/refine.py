@@ -8,11 +8,13 @@ import numpy as np
 import scipy
 
 from ..functions import Op, number_token
+from ..program import Program
 from ..runtime.arrays import Floats
 from ..stridge import solve_precisely
 from .evidence import Evidence, outside, span
 from .law import Law, holds_numbers, unknown_number, with_numbers
 
+HUGE = 1e100  # beyond this factor, squares of columns leave the range of floating point
 _STEP = 1e-6  # of a number, for central differences
 _MOST_EVALUATIONS = 25
 HALF_INTERVAL = 2.0  # in uncertainties
@@ -39,7 +41,8 @@ def fit(evidence: Evidence, law: Law, target: Floats | None = None) -> Fitted | 
         terms = [with_numbers(term, numbers) for term in law.terms]
         columns = np.vstack([evidence.columns(terms), *series])
         with np.errstate(all="ignore"):
-            if not np.isfinite(np.linalg.norm(columns)):
+            lengths = np.linalg.norm(columns[: len(terms)], axis=1)
+            if not ((lengths > 1 / HUGE) & (lengths < HUGE)).all():
                 return None
         return columns, solve_precisely(np.vstack([columns, target]).T)[0]
 
@@ -121,6 +124,30 @@ def _simple_values(numbers: Sequence[float], errors: Floats) -> Iterator[tuple[i
             value = unit * round(number / unit)
             if value and abs(value - number) <= reach < widest * unit:
                 yield at, value
+
+
+def with_small_phases(evidence: Evidence, fitted: Fitted) -> Fitted:
+    """sin(3 x + 0.8) for sin(3 x - 18.05). A half turn is tried first; a coefficient may undo it."""
+    for number, frequency in _phases(fitted.law):
+        for turn in (math.pi, 2 * math.pi):
+            numbers = list(fitted.law.numbers)
+            numbers[number] = math.remainder(numbers[number], turn / frequency)
+            other = fit(evidence, fitted.law._replace(numbers=tuple(numbers)))
+            if other and other.score < fitted.score + 1:
+                fitted = other
+                break
+    return fitted
+
+
+def _phases(law: Law) -> Iterator[tuple[int, float]]:
+    """The number b, and c, of each wave such as sin(g + b) or cos(c (g + b))."""
+    for term in law.terms:
+        for at in (at for at, token in enumerate(term) if token.op in (Op.SIN, Op.COS)):
+            inside, frequency = Program(term).subtree(at + 1).tokens, 1.0
+            if [token.op for token in inside[:2]] == [Op.MUL, Op.CONST]:
+                inside, frequency = inside[2:], law.numbers[inside[1].index]
+            if frequency and inside[0].op == Op.ADD and inside[-1].op == Op.CONST:
+                yield inside[-1].index, frequency
 
 
 def fixed(law: Law, values: dict[int, float]) -> Law:

@@ -14,15 +14,15 @@ from ..program import Program
 from ..result.records import Entry, InnerNumber
 from ..runtime.arrays import Floats
 from .evidence import Evidence
-from .law import Series, with_numbers
+from .law import Law, Series, with_numbers
 from .refine import Fitted, covariance
 
 _NUDGE = 1e-6
 
 
-def can_be_shown(series: Series) -> bool:
+def can_be_shown(law: Law) -> bool:
     """A curve is a function of one symbol."""
-    return [bool(each.name) for each in series.slot.arguments] == [True]
+    return all([bool(each.name) for each in slot.arguments] == [True] for slot, _ in law.series)
 
 
 def equation_of(evidence: Evidence, lhs: str, fitted: Fitted) -> Equation:

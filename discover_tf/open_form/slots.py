@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from ..equation.jet import Jet
 from ..equation.monomial import (
     COORDINATE,
     FIELD,
@@ -25,7 +26,7 @@ from .law import HOLE, ONE, Argument, Slot, Tokens, call, times, total
 
 _CARRIER_COST = 3.1  # that of u^2 u_x
 _WIDTH = 0.4  # of a field's largest magnitude
-_PADDING = 1e-9  # of an argument's range, so that rounding keeps it inside
+_PADDING = 1e-6  # of an argument's range, so that rounding keeps it inside
 
 
 class Slots:
@@ -42,7 +43,7 @@ class Slots:
         self._carriers = [t for t in terms if is_polynomial(t) and cost(t) <= _CARRIER_COST]
         slopes = [field.differentiated(axis) for field in self._fields for axis in self._axes]
         atoms = [*self._fields, *slopes, *self._coordinates]
-        found = {atom: self._argument(self._tokens(single(atom)), atom) for atom in atoms}
+        found = {atom: argument_of(space, self._tokens(single(atom))) for atom in atoms}
         self._arguments = {atom: each for atom, each in found.items() if each}
 
     def holding(self, terms: Sequence[Monomial]) -> list[Slot]:
@@ -104,26 +105,12 @@ class Slots:
         """|grad u|^2 and u^2 + v^2, which rotations leave as they are."""
         vectors = [*map(self._gradient, self._fields), [self._tokens(single(f)) for f in self._fields]]
         squares = (total([call("n2", each) for each in vector]) for vector in vectors if vector[1:])
-        return list(filter(None, map(self._argument, squares)))
+        return [found for each in squares if (found := argument_of(self._space, each))]
 
-    def _argument(self, tokens: Tokens, atom: Atom | None = None) -> Argument | None:
-        """None if it does not vary."""
-        runs = range(len(self._space.runs))
-        values = (self._space.values([Program(tokens)], run) for run in runs)
-        ends = np.array([(np.fmin.reduce(v, None), np.fmax.reduce(v, None)) for v in values])
-        low, high = float(np.nanmin(ends)), float(np.nanmax(ends))
-        largest, padding = max(-low, high), _PADDING * (high - low)
-        if not padding > np.spacing(largest):
-            return None
-        width = 0.0 if atom and atom.kind == COORDINATE else _WIDTH * largest
-        return Argument(tokens, Basis(low - padding, high + padding, width), self._name(atom))
-
-    def _name(self, atom: Atom | None) -> str:
-        axes = self._variables.axes
-        if not atom or atom.kind == COORDINATE:
-            return axes[atom.number] if atom else ""
-        suffix = "".join(axis * n for axis, n in zip(axes, atom.orders, strict=True))
-        return self._variables.fields[atom.number] + f"_{suffix}" * bool(suffix)
+    def sources(self) -> list[Slot]:
+        """Functions of two coordinates."""
+        arguments = [a for atom, a in self._arguments.items() if atom.kind == COORDINATE]
+        return [Slot((HOLE,), pair) for pair in combinations(arguments, 2)]
 
     def _without(self, term: Monomial, argument: Atom) -> Monomial:
         """`term` without the factors that depend on `argument` alone."""
@@ -146,3 +133,17 @@ class Slots:
 
     def _tokens(self, term: Monomial) -> Tokens:
         return to_program(term, self._variables).tokens if term else ONE
+
+
+def argument_of(space: TermSpace, tokens: Tokens) -> Argument | None:
+    """With a basis over its range in the data; None if it does not vary."""
+    program = Program(tokens)
+    values = (space.values([program], run) for run in range(len(space.runs)))
+    ends = np.array([(np.fmin.reduce(v, None), np.fmax.reduce(v, None)) for v in values])
+    low, high = float(np.fmin.reduce(ends, None)), float(np.fmax.reduce(ends, None))
+    largest, padding = max(-low, high), _PADDING * (high - low)
+    if not padding > np.spacing(largest):
+        return None
+    width = 0.0 if tokens[0].op == Op.COORDINATE else _WIDTH * largest
+    symbol = Jet(space.variables).expression(program)
+    return Argument(tokens, Basis(low - padding, high + padding, width), str(symbol) * symbol.is_Symbol)

@@ -8,9 +8,9 @@ import numpy as np
 from ..aggregate.subsets import best_subsets
 from ..runtime.arrays import Floats
 from .evidence import Evidence, outside, span, total_degrees
-from .law import FITTED_PRICE, Law, Series, Slot, Tokens, term_price
+from .law import Law, Series, Slot, Tokens, with_numbers
+from .price import LEAST_FORMULA_PRICE, term_price
 
-LEAST_FORMULA_PRICE = FITTED_PRICE + 7  # as of sin(c u), beyond that of u
 _POOL_SIZES = (12, 24)  # the simplest terms are also fitted together and pruned
 _INDEPENDENT = 1e-6  # a term adds to a series if this share of its length lies outside
 _ROWS_PER_DEGREE = 12
@@ -35,6 +35,11 @@ class Structures:
         self._columns = self._evidence.columns([*self.required, *self._optional])
         self._of_term = dict(zip([*self.required, *self._optional], self._columns, strict=True))
 
+    @property
+    def simplest(self) -> tuple[Tokens, ...]:
+        """Enough plain terms to hold those of most laws."""
+        return (*self.required, *self._optional[: _POOL_SIZES[0]])
+
     def _plain_columns(self, terms: Sequence[Tokens]) -> Floats:
         if unseen := [term for term in terms if term not in self._of_term]:
             self._of_term.update(zip(unseen, self._evidence.columns(unseen), strict=True))
@@ -48,11 +53,10 @@ class Structures:
         return self._searched(_in_turn(screened))
 
     def pairs(self, singles: Sequence[Structure], slots: Sequence[Slot]) -> list[Structure]:
-        simplest = (*self.required, *self._optional[: _POOL_SIZES[0]])
         screened = [
             self._screen(law, slots)
             for first in singles[:_PAIRED]
-            for law in (first.law, first.law._replace(terms=simplest))
+            for law in (first.law, first.law._replace(terms=self.simplest))
         ]
         return self._searched(_in_turn(screened))
 
@@ -89,12 +93,14 @@ class Structures:
             law = law._replace(series=tuple(map(self._generous, law.series)))
             fixed = np.vstack(list(map(self._evidence.series_columns, law.series)))
             room = self.most_terms - len(self.required) - len(law.series)
-            law = law._replace(terms=self.best_terms(fixed, room))
-            for _ in law.series:
-                (best,) = self._screen(law._replace(series=law.series[1:]), [law.series[0].slot])
-                law = best.law
-            found.append(best)
+            found.append(self.with_best_degrees(law._replace(terms=self.best_terms(fixed, room))))
         return sorted(found, key=lambda each: each.score)
+
+    def with_best_degrees(self, law: Law) -> Structure:
+        for _ in law.series:
+            (best,) = self._screen(law._replace(series=law.series[1:]), [law.series[0].slot])
+            law = best.law
+        return best
 
     def _generous(self, series: Series) -> Series:
         if series.slot.arguments[1:]:
@@ -107,7 +113,7 @@ class Structures:
         evidence, used = self._evidence, [each.slot for each in law.series]
         blocks = list(map(evidence.series_columns, law.series))
         n_known = sum(map(len, blocks))
-        known = span(np.vstack([self._plain_columns(law.terms), *blocks]))
+        known = span(np.vstack([self._plain_columns([with_numbers(term, law.numbers) for term in law.terms]), *blocks]))
         target, found = outside(known, evidence.target), []
         slots = [slot for slot in slots if slot not in used]
         price = law.price + sum(map(slot_price, used))
@@ -120,6 +126,8 @@ class Structures:
             ends = np.flatnonzero(np.diff(orders[rising], append=-1))
             counts = ends + 1 + n_known
             scores = evidence.deviance(residuals[ends]) + evidence.coefficient_price * counts
+            # With a coefficient for most rows, a series would explain anything.
+            scores[1:][counts[1:] > evidence.bank.n_rows / 2] = np.inf
             at = int(scores.argmin())
             longer = law._replace(series=(*law.series, Series(slot, at + 1)))
             found.append(Structure(float(scores[at] + price + slot_price(slot)), longer, float(residuals[ends[at]]), int(counts[at])))

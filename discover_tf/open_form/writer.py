@@ -1,6 +1,7 @@
-"""Running the controller on a formula task until it has a formula that fits, or gives up."""
+"""Running the controller on a formula task, until a shorter formula that fits is unlikely."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from typing import cast
 
 import numpy as np
@@ -9,40 +10,31 @@ from ..config import DiscoverConfig
 from ..task.task import Task
 from ..train import Search
 from . import grammar
-from .formulas import FormulaTask, Written, P
+from .formulas import FormulaTask
+from .grammar import P
 
-_PATIENCE = P("PA",12)  # iterations after the last gain, once a formula fits
-_LIFE, _LIVES = P("LI",30), P("LV",4)  # a controller that has settled on an imitation makes way for a new one
-_FINALISTS = 10
+_LIFE = P("LI",25)  # iterations; by then a controller has settled, and makes way for a new one
+_MOST_ITERATIONS = {1: P("MI",100), 2: 50}  # by the number of arguments
+# The number of formulas grows exponentially with their price, and so does the time to meet the
+# true one. These are the iterations to wait at the lowest price, and the price that doubles them.
+_LEAST_PATIENCE, _LOWEST_PRICE, _DOUBLING = P("PA",5), 8.0, P("DO",7.0)
 
 
-def write(task: FormulaTask, config: DiscoverConfig, rng: np.random.Generator, is_stopped: Callable[[], bool]) -> list[Written]:
-    """The best formulas, of which no two are spellings of one."""
-    best, waited, done = task.best_score, 0, 0
-    for done in range(_LIFE * _LIVES):
-        if is_stopped() or waited >= _PATIENCE:
+def write(task: FormulaTask, config: DiscoverConfig, rng: np.random.Generator, is_stopped: Callable[[], bool]) -> None:
+    """It leaves the best formulas in `task.leaders`."""
+    best, waited = task.best_score, 0
+    for done in range(_MOST_ITERATIONS[task.n_arguments]):
+        doublings = max(best - task.base - _LOWEST_PRICE, 0) / _DOUBLING
+        if is_stopped() or math.log2(max(waited, 1) / _LEAST_PATIENCE) >= doublings:
             break
         if done % _LIFE == 0:
             search = Search(cast(Task, task), grammar.search_config(config, int(rng.integers(2**31))))
             search.controller.compile()
         search.step()
-        task.try_out([codes for each in _distinct(task.written) for codes in grammar.simpler(each.codes)])
-        has_fit = bool(task.written) and task.written[0].fits
-        waited = (waited + has_fit) * (task.best_score > best - 1)
+        task.try_out(codes for each in task.leaders for codes in grammar.simpler(each.codes))
+        waited = 0 if task.best_score < best - 1 else waited + 1
         best = task.best_score
     if P("DBG",0):
         from ..program import Program
-        print("  iterations", done, len(task._rewards), len(task._places))
-        for w in _distinct(task.written)[:P("DBG",0)]: print(f"    {w.score:.1f} {w.residual/w.place.tolerated:.2g} {Program(w.place.slot.frame)} {w.subset}", Program.decode(grammar.LIBRARY, w.codes), w.numbers[w.numbers!=0].round(3))
-    return _distinct(task.written)
-
-
-def _distinct(written: Sequence[Written]) -> list[Written]:
-    kept: dict[object, Written] = {}
-    for each in written:
-        kept.setdefault((each.place, f"{each.residual:.4g}"), each)
-        if len(kept) == _FINALISTS:
-            break
-    return list(kept.values())
-
-
+        print("  iterations", done, len(task._rewards), len(task._places), round(best-task.base,1))
+        for w in task.leaders[:P("DBG",0)]: print(f"    {w.merit:.1f} {w.residual/w.place.tolerated:.2g} {Program(w.place.slot.frame)} {w.subset}", Program.decode(grammar.LIBRARY, w.codes), w.numbers[w.numbers!=0].round(3))

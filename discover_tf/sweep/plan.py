@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..config import DiscoverConfig
 from ..config.presets import canonical_name
 from ..core_pde import settled_configs
+from ..equation.template import has_unknowns
 from ..equation.term_text import read_term
 from ..errors import DiscoverError, unknown
 from ..library import Variables
@@ -129,7 +130,8 @@ def _check(config: DiscoverConfig, data: Data) -> None:
             )
     settled_configs(data, config)
     variables = variables_of(first_of(data), config)
-    for text in (*config.required_terms, *config.forbidden_terms):
+    plain = (text for text in config.required_terms if not has_unknowns(text, variables))
+    for text in (*plain, *config.forbidden_terms):
         read_term(text, variables)
     lists = [names for field, names in vars(config).items() if field.endswith("_tokens")]
     lists += [each.targets + each.effectors for each in config.relational_priors]

@@ -45,7 +45,7 @@ def compile_for(kind: str) -> None:
 
     offsets = np.zeros(1, np.int64)
     if kind == "table":
-        table = descent.Table(floats(2), floats(1), floats(1), 0, 0, floats(2))
+        table = descent.Table(floats(2), floats(1), floats(1), 0, 0, floats(2), floats(2))
         descent.fit_programs(ints(2), offsets, False, table, floats(1), floats(2))
         return
     stencils = linear.Stencils(ints(3), floats(3), floats(1), ints(2))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..config import DiscoverConfig, LibraryConfig, presets
+from ..equation.template import has_unknowns, read_stated
 from ..errors import DiscoverError, unknown
 from ..functions import DERIVATIVE_ORDERS, OPERATORS, Op, derivative_name
 from ..library import Variables
@@ -20,7 +21,8 @@ from .regression.dataset import TabularDataset
 _TABLE_OPERATORS = ["add", "sub", "mul", "div"]
 _POINTWISE_OPERATORS = ["add", "mul", "div", "n2", "n3", "sin", "cos", "exp"]
 _FOR_STENCILS = ("stencils", "crop", "noise")
-_FOR_MEASURED_FRONT = ("conservative", "check_units", "mixed_derivatives")
+_FOR_MEASURED_FRONT = ("conservative", "check_units", "mixed_derivatives", "template", "open_form")
+_OPEN_FORM_STEPS = ("flux_forms", "write_formulas", "snap_numbers")
 _FINALISTS = 3
 
 
@@ -35,6 +37,7 @@ def settle_grid(
         if crop.axis not in runs[0].coords:
             raise unknown("axis to crop", crop.axis, runs[0].coords)
     config = _fill(config, {"mixed_derivatives": config.selection == "front"})
+    config = _with_open_form(config, variables_of(runs[0], config))
     if config.check_units:
         if any(run.units != runs[0].units for run in runs):
             raise DiscoverError("check_units needs the same units in every run")
@@ -50,6 +53,9 @@ def settle_points(config: DiscoverConfig, data: PDEDataset, lhs: str) -> Discove
     for name in _FOR_MEASURED_FRONT:
         if getattr(config, name):
             raise DiscoverError(f"{name} needs gridded data, and does not work in the PINN mode")
+    _refuse_open_form_steps(config)
+    if any(has_unknowns(text, data.variables) for text in config.required_terms):
+        raise DiscoverError("a required term with unknowns needs gridded data, and no PINN mode")
     if config.guards == "protected":
         raise DiscoverError("guards='protected' has jumps, which the PINN mode cannot enforce")
     numerics = presets.numerics(config.reference, data.published_as)
@@ -57,6 +63,31 @@ def settle_points(config: DiscoverConfig, data: PDEDataset, lhs: str) -> Discove
     finalists = config.stability_selection or min(_FINALISTS, config.stability_queue_capacity)
     config = _with_selection(config.replace(stability_selection=0))
     return _with_library(config.replace(stability_selection=finalists), [data], lhs)
+
+
+def _with_open_form(config: DiscoverConfig, variables: Variables) -> DiscoverConfig:
+    """Formulas have a vocabulary and priors of their own, which must not overrule the user's."""
+    stated = read_stated(config.template, config.required_terms, variables)
+    obstacles = {
+        "selection='reward'": config.selection == "reward",
+        "aggregator=False": not config.aggregator,
+        "relational_priors": config.relational_priors,
+        "custom_priors": config.custom_priors,
+    }
+    obstacle = next((name for name, applies in obstacles.items() if applies), None)
+    if obstacle and (stated or config.open_form):
+        asked = "a term with unknowns" if stated else "open_form=True"
+        raise DiscoverError(f"{asked} cannot be used with {obstacle}")
+    config = _fill(config, {"open_form": not obstacle and config.library.operators is None})
+    if not (stated or config.open_form):
+        _refuse_open_form_steps(config)
+    return config
+
+
+def _refuse_open_form_steps(config: DiscoverConfig) -> None:
+    for name in _OPEN_FORM_STEPS:
+        if not getattr(config, name):
+            raise DiscoverError(f"{name}=False needs gridded data, and open_form or a template")
 
 
 def _with_selection(config: DiscoverConfig) -> DiscoverConfig:
@@ -89,6 +120,7 @@ def settle_table(
     for name in presets.GRID_ONLY:
         if getattr(config, name) not in (None, (), False):
             raise DiscoverError(f"{name} has no meaning on a table")
+    _refuse_open_form_steps(config)
     config = _fill(config, presets.table_numerics(table.published_as) | {"selection": "reward"})
     if config.guards == "protected":
         raise DiscoverError(

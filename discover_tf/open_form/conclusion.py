@@ -1,0 +1,93 @@
+"""The last fit of the best law, its rivals, and the verdict."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+import numpy as np
+
+from ..answer.verdict import MOST_RIVALS
+from ..result.records import Answer, Entry, Verdict
+from . import report
+from .evidence import Evidence
+from .law import HOLE, Law
+from .laws import DECISIVE, Laws
+from .price import MARGIN
+from .refine import Fitted, fit, number_errors, snapped, with_small_phases
+
+
+def best_curve(laws: Laws, curves: Sequence[Fitted]) -> list[Fitted]:
+    """Of equivalent ones, (D(u) u_x)_x before (f(u))_xx, which leaves a constant in f open."""
+
+    def is_open(law: Law) -> bool:
+        return any(slot.frame[-1] == HOLE and slot.frame[1:] for slot, _ in law.series)
+
+    shown = [each for each in curves if report.can_be_shown(each.law) and laws.allows(each)]
+    return sorted(shown, key=lambda each: is_open(each.law))[:1]
+
+
+class Conclusion:
+    def __init__(self, laws: Laws, found: Sequence[Fitted], names: Sequence[str] = ()) -> None:
+        """`found` has the best first. `names` are the user's, for the first numbers."""
+        self._laws, self._evidence, self._names = laws, laws.evidence, names
+        near: list[Fitted] = []  # the cheapest spelling of each, before snapping favours another
+        for each in found:
+            alike = (other for other in near if len(other.jacobian) == len(each.jacobian))
+            if each.score < found[0].score + 2 * MARGIN and not any(self._holds(other, each) for other in alike):
+                near.append(each)
+        pairs = [(self._snapped(self._evidence, each)[0], each) for each in near]
+        self._ranked = sorted(pairs, key=lambda pair: pair[0].score)
+        self._best = self._ranked[0][0]
+
+    def against(self, plain: Answer, plain_fit: Fitted) -> Answer:
+        best = self._best
+        is_rival = plain_fit.score < best.score + MARGIN and not self._holds(plain_fit, best)
+        answer = self._answer(best.residual < plain_fit.residual / DECISIVE, [plain.best] * is_rival)
+        entry = answer.best
+        front = (e for e in plain.front if e.complexity < entry.complexity or e.nmse < entry.nmse)
+        front = tuple(sorted([*front, entry], key=attrgetter("complexity")))
+        return replace(answer, front=front, noise=plain.noise, notes=plain.notes)
+
+    def alone(self) -> Answer:
+        """A clean residual counts as the stencils' error if cruder ones leave far more."""
+        evidence, best = self._evidence, self._best
+        if evidence.is_noisy:
+            return self._answer(False, [])
+        cruder = fit(Evidence(evidence.space.with_cruder_stencils(), self._laws.problem.lhs), best.law)
+        return self._answer(bool(cruder and best.residual < cruder.residual / DECISIVE), [])
+
+    def _answer(self, is_decisive: bool, other_rivals: list[Entry]) -> Answer:
+        evidence, problem = self._evidence, self._laws.problem
+        (best, free), *others = self._ranked
+        is_law = not best.law.series and (is_decisive or evidence.explains(best.residual))
+        close = [each for each, _ in others if is_law and each.score < best.score + MARGIN]
+        rivals = [report.entry(evidence, problem.lhs, each) for each in close if not self._holds(each, best)]
+        rivals = (rivals + other_rivals * is_law)[:MOST_RIVALS]
+        verdict: Verdict = "ambiguous" if rivals else "settled" if is_law else "approximate"
+
+        assert problem.space
+        whole = evidence if evidence.is_noisy else Evidence(problem.space, problem.lhs)
+        if not (refitted := fit(whole, free.law)):  # it is not finite on the other time slices
+            whole, refitted, verdict = evidence, free, "approximate"
+        refitted = with_small_phases(whole, refitted)
+        final, values = self._snapped(whole, refitted)
+        entry, errors = report.entry(whole, problem.lhs, final), number_errors(whole, refitted)
+        return Answer(
+            best=entry,
+            verdict=verdict,
+            front=(entry,),
+            rivals=tuple(rivals),
+            uncertainties=report.term_errors(whole, problem.lhs, final),
+            inner_numbers=report.inner_numbers(refitted, errors, final, values, self._names),
+        )
+
+    def _snapped(self, evidence: Evidence, free: Fitted) -> tuple[Fitted, dict[int, float]]:
+        simpler, values = snapped(evidence, free) if self._laws.config.snap_numbers else (free, {})
+        return (simpler, values) if self._laws.allows(simpler) else (free, {})
+
+    def _holds(self, other: Fitted, best: Fitted) -> bool:
+        """Whether other numbers would turn `other` into `best`."""
+        evidence = self._evidence
+        refitted = fit(evidence, other.law, best.weights @ best.jacobian[: len(best.weights)])
+        unseen = evidence.variance / DECISIVE + max(evidence.floor, best.residual - evidence.plausible)
+        return bool(refitted and refitted.residual < unseen)

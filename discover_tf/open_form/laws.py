@@ -1,0 +1,126 @@
+"""What every search for an open-form law does: turning series into formulas, and whole laws."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from ..aggregate import Aggregator
+from ..aggregate.bank import in_order
+from ..equation import Equation
+from ..equation.monomial import Monomial, is_polynomial
+from ..equation.term_text import read_sum
+from ..program import Program
+from ..task.problem import Problem
+from . import report
+from .evidence import DEGREES, Evidence, outside, span
+from .formulas import FormulaTask
+from .law import ONE, Law, Series, Tokens, holds_numbers
+from .place import Place
+from .refine import Fitted, fit
+from .structure import Structures
+from .writer import write
+
+_POINTS, _FEWEST_SLICES = 10_000, 12  # of clean data, until the last fit
+_POLYNOMIALS, _OTHER_TERMS = 24, 80  # the simplest plain terms, per field and space axis
+_PLACES, _RESELECTED = 3, 3
+DECISIVE = 100  # a ratio of squared residuals
+_ROUNDING = 1e-18
+
+by_score = attrgetter("score")
+
+
+class Laws:
+    def __init__(self, problem: Problem, leader: Equation | None, own: Sequence[Monomial], is_stopped: Callable[[], bool]) -> None:
+        """`leader` is the best equation so far, and `own` are its terms."""
+        assert problem.space and problem.bank_space
+        self.problem, self.config, self._is_stopped = problem, problem.config, is_stopped
+        self._rng, space = np.random.default_rng(self.config.seed), problem.space
+        if not problem.bank_space.noise_floor:
+            space = problem.bank_space.thinned(_POINTS, _FEWEST_SLICES)
+        self.evidence = Evidence(space, problem.lhs, leader)
+        bank, variables = self.evidence.bank, space.variables
+        self.seed_terms = in_order(Aggregator(space, problem.task.library).terms)
+        scale = len(variables.fields) * len(variables.space)
+        simple = bank.optional(filter(is_polynomial, self.seed_terms))[: _POLYNOMIALS * scale]
+        others = bank.optional(self.seed_terms)[: _OTHER_TERMS * scale]
+        pool = list(dict.fromkeys([*simple, *others, *(t for t in own if t not in bank.required)]))
+        optional = [] if self.config.template else self.tokens(bank.usable(pool)[0])
+        self.structures = Structures(self.evidence, self.tokens(bank.required), optional, bank.most_terms)
+        self._forbidden = {
+            term
+            for text in self.config.forbidden_terms
+            for term in Equation("", ((1.0, read_sum(text, variables)),), variables).terms
+        }
+
+    def tokens(self, terms: Iterable[Monomial]) -> list[Tokens]:
+        return [each.tokens if each.names != ["1"] else ONE for each in self.evidence.bank.programs(terms)]
+
+    def admits(self, term: Tokens) -> bool:
+        return self.evidence.bank.knowledge.admits(Program(term))
+
+    def allows(self, fitted: Fitted) -> bool:
+        """Formulas can multiply out into more terms than are allowed, or into a forbidden one."""
+        law = fitted.law
+        if len(law.terms) + len(law.series) > self.config.max_terms:
+            return False
+        return not self._forbidden or self._forbidden.isdisjoint(self.equation(fitted).terms)
+
+    def equation(self, fitted: Fitted) -> Equation:
+        return report.equation_of(self.evidence, self.problem.lhs, fitted)
+
+    def whiten_for(self, leader: Fitted | None) -> bool:
+        """Whether the rows have changed."""
+        if not (self.evidence.is_noisy and leader and report.can_be_shown(leader.law)):
+            return False
+        self.whiten_for_equation(self.equation(leader))
+        return True
+
+    def whiten_for_equation(self, leader: Equation | None) -> None:
+        self.evidence.whiten_for(leader)
+        self.structures.rewhiten()
+
+    def fits(self, laws: Iterable[Law]) -> list[Fitted]:
+        """The best first."""
+        return sorted(filter(None, (fit(self.evidence, law) for law in laws)), key=by_score)
+
+    def with_formulas(self, laws: Sequence[Fitted], tolerated: float, to_beat: float = math.inf, kept: Sequence[Tokens] = ()) -> list[Fitted]:
+        """With a formula for each series, in turn; the best first. Some may not fit."""
+        evidence, closed = self.evidence, []
+        while laws and self.config.write_formulas:
+            n_arguments = len(laws[0].law.series[0].slot.arguments)
+            alike = [each for each in laws if len(each.law.series[0].slot.arguments) == n_arguments]
+            places = [Place(evidence, each, tolerated, self.admits) for each in alike[:_PLACES]]
+            task = FormulaTask(evidence, places, to_beat, self.admits if self.config.check_units else None)
+            write(task, self.config, self._rng, self._is_stopped)
+            fits = self.fits(each.law() for each in task.leaders)
+            fits[:_RESELECTED] = [self.with_best_terms(each, kept) for each in fits[:_RESELECTED]]
+            fits.sort(key=by_score)
+            closed += [each for each in fits if not each.law.series and self.allows(each)]
+            laws = [each for each in fits if each.law.series and each.residual <= tolerated][:1]
+        return sorted(closed, key=by_score)
+
+    def that_fit(self, closed: Sequence[Fitted], tolerated: float, series: Sequence[Series]) -> list[Fitted]:
+        """Long formulas imitate to many digits, so one fails if `series` still improve it tenfold."""
+        longest = tuple(each._replace(degrees=DEGREES[1]) for each in series if not each.slot.arguments[1:])
+
+        def is_whole(fitted: Fitted) -> bool:
+            if self.evidence.is_noisy or not longest:
+                return True
+            known = span(np.vstack([fitted.jacobian, *map(self.evidence.series_columns, longest)]))
+            left = outside(known, fitted.weights @ fitted.jacobian[: len(fitted.weights)] - self.evidence.target)
+            return bool(fitted.residual < DECISIVE * max(left @ left, _ROUNDING))
+
+        return [each for each in closed if each.residual <= tolerated and is_whole(each)]
+
+    def with_best_terms(self, fitted: Fitted, kept: Sequence[Tokens] = ()) -> Fitted:
+        """The plain terms chosen again, but for `kept`. A formula imitates fewer than a series."""
+        law, structures = fitted.law, self.structures
+        staying = [term for term in law.terms if holds_numbers(term) or term in kept]
+        plain = [at for at, term in enumerate(law.terms) if term not in staying]
+        room = structures.most_terms - len(structures.required) - len(staying) - len(law.series)
+        further = [law.terms[at] for at in plain]
+        terms = structures.best_terms(np.delete(fitted.jacobian, plain, axis=0), room, further)
+        other = fit(self.evidence, law._replace(terms=(*terms, *staying)))
+        return other if other and other.score < fitted.score else fitted
