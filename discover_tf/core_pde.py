@@ -129,10 +129,12 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
             found, problem = search.conclude(), search.problem
         else:
             found = answer(problem, search)
-    if config.open_form and stop_reason not in UNFINISHED_REASONS:
-        limit = Limit(config.max_seconds, searching(search.stopwatch.seconds) - earlier, around.stop)
+    if config.open_form and search.aggregator and stop_reason not in UNFINISHED_REASONS:
+        limit = Limit(
+            config.max_seconds, searching(search.stopwatch.seconds) - earlier, around.stop
+        )
         with search.stopwatch("open_form"):
-            found = widened(problem, found, limit.is_reached)
+            found = widened(problem, found, search.aggregator.terms, limit.is_reached)
         stop_reason = limit.reason or stop_reason
     with search.stopwatch("conclusion"):
         fame = entries(problem.task, search.hall_of_fame.items[: config.hall_of_fame])

@@ -76,7 +76,11 @@ def _misfit(tape: Tape, table: Table, rows: int, size: int, work: Work, which: i
                     work.images[i, row] = dot(table.linear_map[row], a)
                 a = work.images[i]
             for j in range(i + 1):
-                b = work.values[tape.terms[j]] if j < n_terms else work.slopes[tape.free[j - n_terms]]
+                b = (
+                    work.values[tape.terms[j]]
+                    if j < n_terms
+                    else work.slopes[tape.free[j - n_terms]]
+                )
                 gram[i, j] += dot(a[: len(target)], work.images[j] if is_mapped else b)
             gram[size, i] += dot(target, a)
         gram[size, size] += dot(target, target)
@@ -192,9 +196,7 @@ def best_start(tape: Tape, table: Table, work: Work) -> tuple[Floats, Floats]:
     misfits, factors = np.empty(len(starts)), table.factors
     for number in range(len(starts)):
         for c, node in enumerate(tape.free):
-            starts[number, c] = (
-                sizes[node] * factors[number % len(factors), c % factors.shape[1]]
-            )
+            starts[number, c] = sizes[node] * factors[number % len(factors), c % factors.shape[1]]
         _place(tape, starts[number])
         misfits[number] = _misfit(tape, table, sample, len(tape.terms), work, plain(0))
     best, winner = math.inf, -1

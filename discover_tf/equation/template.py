@@ -45,7 +45,9 @@ def has_unknowns(term: str, variables: Variables) -> bool:
     return bool(stated.numbers or stated.functions)
 
 
-def read_stated(template: str | None, required: Sequence[str], variables: Variables) -> Stated | None:
+def read_stated(
+    template: str | None, required: Sequence[str], variables: Variables
+) -> Stated | None:
     """The template, or else those of the required terms that have unknowns."""
     if template is not None:
         return _read(template, variables)
@@ -62,17 +64,25 @@ def _unknowns(text: str, variables: Variables) -> tuple[list[str], list[str]]:
 def _read(text: str, variables: Variables) -> Stated:
     numbers, functions = _unknowns(text, variables)
     if len(numbers) > 2 * MOST_NUMBERS + 4 or len(functions) > MOST_FUNCTIONS:
-        raise DiscoverError(f"at most {MOST_FUNCTIONS} unknown functions and {MOST_NUMBERS} inner numbers can be fitted")
+        raise DiscoverError(
+            f"at most {MOST_FUNCTIONS} unknown functions and {MOST_NUMBERS} inner numbers can be fitted"
+        )
     if both := set(numbers) & set(functions):
         raise DiscoverError(f"{both.pop()} is both a number and a function; rename one")
     # To the reader of sums, an unknown number is one more field, and a function an operator.
-    rows = [Operator(name, "a + b" if _has_two_arguments(name, text) else "a") for name in functions]
-    wider = replace(variables, fields=(*variables.fields, *numbers), operators=(*variables.operators, *rows))
+    rows = [
+        Operator(name, "a + b" if _has_two_arguments(name, text) else "a") for name in functions
+    ]
+    wider = replace(
+        variables, fields=(*variables.fields, *numbers), operators=(*variables.operators, *rows)
+    )
     groups: dict[object, list[Tokens]] = defaultdict(list)
     for sign, term in _summands(read_sum(text, wider)):
         factors, rest = _without_factors(term, numbers, text)
         held = sorted({token.name for token in rest} & set(functions))
-        groups[tuple(held or factors) or len(groups)].append(rest if sign > 0 else (OPERATORS["neg"], *rest))
+        groups[tuple(held or factors) or len(groups)].append(
+            rest if sign > 0 else (OPERATORS["neg"], *rest)
+        )
         if held and factors:
             raise DiscoverError(f"{held[0]} takes any factor already; leave out {factors[0]}")
 
@@ -81,7 +91,9 @@ def _read(text: str, variables: Variables) -> Stated:
     leading = [name for key in sums if isinstance(key, tuple) for name in key if name in numbers]
     for name in leading:
         if name in inner or leading.count(name) > 1:
-            raise DiscoverError(f"{name} is a term's coefficient and occurs elsewhere too; give it one role")
+            raise DiscoverError(
+                f"{name} is a term's coefficient and occurs elsewhere too; give it one role"
+            )
     if len(inner) > MOST_NUMBERS:
         raise DiscoverError(f"at most {MOST_NUMBERS} inner numbers can be fitted")
     consts = {name: Token("const", Op.CONST, index=at) for at, name in enumerate(inner)}
@@ -118,7 +130,9 @@ def _without_factors(term: Program, numbers: Sequence[str], text: str) -> tuple[
     if root.name in numbers:
         return [root.name], (number_token(1),)
     if root.op == Op.NUMBER and root.value != 1:
-        raise DiscoverError(f"every term's coefficient is fitted; write a name in place of {root.value:g} in {text[:80]!r}")
+        raise DiscoverError(
+            f"every term's coefficient is fitted; write a name in place of {root.value:g} in {text[:80]!r}"
+        )
     if root.op not in (Op.MUL, Op.DIV) and root.name != "neg":
         return [], term.tokens
     first = term.subtree(1)

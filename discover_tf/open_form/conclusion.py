@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-import numpy as np
-
 from ..answer.verdict import MOST_RIVALS
 from ..result.records import Answer, Entry, Verdict
 from . import report
 from .evidence import Evidence
-from .law import HOLE, Law
+from .law import HOLE, Law, Series
 from .laws import DECISIVE, Laws
 from .price import MARGIN
 from .refine import Fitted, fit, number_errors, snapped, with_small_phases
+from .slots import argument_of
 
 
 def best_curve(laws: Laws, curves: Sequence[Fitted]) -> list[Fitted]:
@@ -33,7 +32,9 @@ class Conclusion:
         near: list[Fitted] = []  # the cheapest spelling of each, before snapping favours another
         for each in found:
             alike = (other for other in near if len(other.jacobian) == len(each.jacobian))
-            if each.score < found[0].score + 2 * MARGIN and not any(self._holds(other, each) for other in alike):
+            if each.score < found[0].score + 2 * MARGIN and not any(
+                self._holds(other, each) for other in alike
+            ):
                 near.append(each)
         pairs = [(self._snapped(self._evidence, each)[0], each) for each in near]
         self._ranked = sorted(pairs, key=lambda pair: pair[0].score)
@@ -41,33 +42,49 @@ class Conclusion:
 
     def against(self, plain: Answer, plain_fit: Fitted) -> Answer:
         best = self._best
-        is_rival = plain_fit.score < best.score + MARGIN and not self._holds(plain_fit, best)
-        answer = self._answer(best.residual < plain_fit.residual / DECISIVE, [plain.best] * is_rival)
+        is_held = self._holds(plain_fit, best)
+        if is_held and not (best.law.series or self._ranked[0][1].law.numbers):
+            return plain  # the same terms, perhaps with two of them tied
+        self._evidence.allow_for_stencils(best.terms, best.weights)
+        is_rival = plain_fit.score < best.score + MARGIN and not is_held
+        answer = self._answer(
+            best.residual < plain_fit.residual / DECISIVE, [plain.best] * is_rival
+        )
         entry = answer.best
-        front = (e for e in plain.front if e.complexity < entry.complexity or e.nmse < entry.nmse)
-        front = tuple(sorted([*front, entry], key=attrgetter("complexity")))
+        kept = (e for e in plain.front if e.complexity < entry.complexity or e.nmse < entry.nmse)
+        front = tuple(sorted([*kept, entry], key=attrgetter("complexity")))
         return replace(answer, front=front, noise=plain.noise, notes=plain.notes)
 
+    def as_rival_to(self, plain: Answer, plain_fit: Fitted) -> Answer:
+        """`plain` has won, but perhaps not clearly."""
+        best = self._best
+        is_close = best.score < plain_fit.score + MARGIN and not self._holds(best, plain_fit)
+        if not is_close or plain.verdict not in ("settled", "ambiguous"):
+            return plain
+        rival = report.entry(self._evidence, self._laws.problem.lhs, best)
+        return replace(plain, verdict="ambiguous", rivals=(rival, *plain.rivals)[:MOST_RIVALS])
+
     def alone(self) -> Answer:
-        """A clean residual counts as the stencils' error if cruder ones leave far more."""
-        evidence, best = self._evidence, self._best
-        if evidence.is_noisy:
-            return self._answer(False, [])
-        cruder = fit(Evidence(evidence.space.with_cruder_stencils(), self._laws.problem.lhs), best.law)
-        return self._answer(bool(cruder and best.residual < cruder.residual / DECISIVE), [])
+        self._evidence.allow_for_stencils(self._best.terms, self._best.weights)
+        return self._answer(is_decisive=False, other_rivals=[])
 
     def _answer(self, is_decisive: bool, other_rivals: list[Entry]) -> Answer:
         evidence, problem = self._evidence, self._laws.problem
         (best, free), *others = self._ranked
         is_law = not best.law.series and (is_decisive or evidence.explains(best.residual))
         close = [each for each, _ in others if is_law and each.score < best.score + MARGIN]
-        rivals = [report.entry(evidence, problem.lhs, each) for each in close if not self._holds(each, best)]
+        rivals = [
+            report.entry(evidence, problem.lhs, each)
+            for each in close
+            if not self._holds(each, best)
+        ]
         rivals = (rivals + other_rivals * is_law)[:MOST_RIVALS]
         verdict: Verdict = "ambiguous" if rivals else "settled" if is_law else "approximate"
 
         assert problem.space
         whole = evidence if evidence.is_noisy else Evidence(problem.space, problem.lhs)
-        if not (refitted := fit(whole, free.law)):  # it is not finite on the other time slices
+        law = free.law._replace(series=tuple(_over(whole, each) for each in free.law.series))
+        if not (refitted := fit(whole, law)):  # it is not finite on the other time slices
             whole, refitted, verdict = evidence, free, "approximate"
         refitted = with_small_phases(whole, refitted)
         final, values = self._snapped(whole, refitted)
@@ -88,6 +105,14 @@ class Conclusion:
     def _holds(self, other: Fitted, best: Fitted) -> bool:
         """Whether other numbers would turn `other` into `best`."""
         evidence = self._evidence
-        refitted = fit(evidence, other.law, best.weights @ best.jacobian[: len(best.weights)])
-        unseen = evidence.variance / DECISIVE + max(evidence.floor, best.residual - evidence.plausible)
+        refitted = fit(evidence, other.law, best.right_side)
+        unseen = evidence.variance / DECISIVE + max(
+            evidence.exact, best.residual - evidence.plausible
+        )
         return bool(refitted and refitted.residual < unseen)
+
+
+def _over(evidence: Evidence, series: Series) -> Series:
+    """With its arguments' ranges in this data, which may be wider than in the thinned data."""
+    arguments = tuple(argument_of(evidence.space, a.tokens) or a for a in series.slot.arguments)
+    return series._replace(slot=series.slot._replace(arguments=arguments))

@@ -20,7 +20,7 @@ from .law import Argument, Series, Slot, Tokens, times
 
 DEGREES = {1: 32, 2: 16}  # the most along each argument, by the number of arguments
 _PLAUSIBLE_DEVIATIONS = 5  # of a chi-square; generous, since the noise's size is an estimate
-_MISFIT = 22.0  # in deviance, which on clean data is one digit
+MISFIT = 22.0  # in deviance, which on clean data is one digit
 _INDEPENDENT = 1e-9  # a smaller singular value of unit columns is rounding
 
 
@@ -50,12 +50,39 @@ class Evidence:
         self.variance = self.is_noisy / self._length**2
         self.plausible = self.variance * (rows + _PLAUSIBLE_DEVIATIONS * math.sqrt(2 * rows))
 
+    def allow_for_stencils(self, terms: Sequence[Tokens], weights: Floats) -> None:
+        """Their error on this sum is taken as a tenth of what two orders less would add."""
+        if not self.is_noisy:
+            programs = list(map(Program, terms))
+            change = self.space.with_cruder_stencils().vectors(programs) - self.space.vectors(
+                programs
+            )
+            error = np.nan_to_num(weights[: len(terms)] @ change / self._length, posinf=0, neginf=0)
+            self.floor = max(self.floor, float(error @ error) / 100)
+
+    def simulated_chi_square(self, equation: Equation) -> float:
+        """Against the residual that draws of the noise give it, which heavy noise makes larger."""
+        assert isinstance(self.space, NoisySpace)
+        weights, terms = zip(*equation.parts, strict=True)
+        mix = np.append(weights, -1)
+        left, linear, quadratic = (
+            np.sum((mix @ self.bank.whitened(each)) ** 2)
+            for each in self.space.noise.columns(terms)
+        )
+        return (
+            float(self.bank.n_rows * left / (linear - quadratic))
+            if linear > quadratic
+            else math.inf
+        )
+
     def deviance(self, residuals: Floats | float) -> Floats:
         """The chi-square, as far as noise can explain a residual. The rest is the error of the law
         or of the data's solver, and counts by its digits as it does for plain terms."""
-        beyond = np.maximum(residuals, max(self.plausible, self.floor))
+        beyond = np.maximum(residuals, self.plausible)
         digits = PER_PRICE * criterion(beyond, np.zeros(()))
-        return np.asarray(digits + self.is_noisy * np.minimum(residuals, self.plausible) * self._length**2)
+        return np.asarray(
+            digits + self.is_noisy * np.minimum(residuals, self.plausible) * self._length**2
+        )
 
     def headroom(self, residual: float) -> float:
         """The deviance that the true law could save."""
@@ -64,9 +91,9 @@ class Evidence:
 
     def tolerated(self, residual: float, n_coefficients: int) -> float:
         """The largest residual of a formula that is as good as a series which leaves `residual`."""
-        usual = max(residual + self.variance * n_coefficients, self.floor)
+        usual = max(residual + self.variance * n_coefficients, self.exact)
         trials = np.geomspace(usual, 1e4 * usual, 4000)
-        return float(np.interp(self.deviance(usual) + _MISFIT, self.deviance(trials), trials))
+        return float(np.interp(self.deviance(usual) + MISFIT, self.deviance(trials), trials))
 
     def explains(self, residual: float) -> bool:
         return residual <= max(self.plausible, self.floor)
@@ -113,7 +140,9 @@ def _elements(arguments: Sequence[Argument]) -> list[Tokens]:
 def span(columns: Floats) -> Floats:
     """(rank, rows): an orthonormal basis of (columns, rows)."""
     lengths = np.linalg.norm(columns, axis=1, keepdims=True)
-    _, sizes, directions = np.linalg.svd(columns / np.where(lengths, lengths, 1), full_matrices=False)
+    _, sizes, directions = np.linalg.svd(
+        columns / np.where(lengths, lengths, 1), full_matrices=False
+    )
     return np.asarray(directions[sizes > _INDEPENDENT])
 
 

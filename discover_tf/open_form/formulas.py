@@ -12,17 +12,18 @@ from ..program import Batch
 from ..runtime.arrays import Floats
 from ..task.task import Scores
 from . import grammar
-from .evidence import Evidence
-from .grammar import Codes, Formula, P
+from .evidence import MISFIT, Evidence
+from .grammar import Codes, Formula
 from .law import Law, Tokens
 from .place import Place, Subset
 from .price import MARGIN
 from .refine import HUGE
 
 # An imitation gains a digit by a few more tokens, and so does a step towards the true formula.
-_PER_LACKING_DIGIT = P("PD",30.0)
+_PER_LACKING_DIGIT = 30.0
 _REWARD_SCALE = 100.0
 _LEADERS = 10
+_LONGEST = 95.0  # in price, about six numbers; a longer formula can imitate any curve
 
 
 class Written(NamedTuple):
@@ -40,6 +41,14 @@ class Written(NamedTuple):
     def fits(self) -> bool:
         return self.residual <= self.place.tolerated
 
+    @property
+    def is_short(self) -> bool:
+        place = self.place
+        return (
+            place.formula_price(self.formula) + place.price(self.subset) - place.price(())
+            < _LONGEST
+        )
+
     def law(self) -> Law:
         return self.place.law(self.formula, self.numbers, self.subset)
 
@@ -49,14 +58,19 @@ class FormulaTask:
 
     library, device = grammar.LIBRARY, "cpu"
 
-    def __init__(self, evidence: Evidence, places: Sequence[Place], to_beat: float, admits: Callable[[Tokens], bool] | None) -> None:
+    def __init__(
+        self,
+        evidence: Evidence,
+        places: Sequence[Place],
+        to_beat: float,
+        admits: Callable[[Tokens], bool] | None,
+    ) -> None:
         self._evidence, self._places, self._admits = evidence, places, admits
         self._threads, self._rewards = Threads(), dict[Codes, float]()
         self.n_arguments = len(places[0].slot.arguments)
         self._canonical = np.arange(len(self.library))
         self._canonical[1] = self.n_arguments - 1  # with one argument, w is z
-        # The score of a formula that fitted perfectly and cost nothing.
-        self.base = min(float(evidence.deviance(p.tolerated)) + p.price(()) for p in places)
+        self.base = min(map(self._perfect_score, places))
         self.best_score = to_beat  # or that of the best formula that fits
         self.leaders: list[Written] = []  # the best first; no two are spellings of one
 
@@ -77,9 +91,11 @@ class FormulaTask:
             if (formula := grammar.formula(codes)) and all(formula.leaves[: self.n_arguments])
         }
         for place in self._places:
-            formulas = whole
+            # One that costs more than a formula which fits needs no trial.
+            dearest = min(self.best_score + MARGIN - self._perfect_score(place), _LONGEST)
+            formulas = {c: f for c, f in whole.items() if place.formula_price(f) < dearest}
             if admits := self._admits:
-                formulas = {c: f for c, f in whole.items() if all(map(admits, place.terms(f)))}
+                formulas = {c: f for c, f in formulas.items() if all(map(admits, place.terms(f)))}
             *smaller, everything = place.subsets
             fitting = [each for each in self._fit(place, everything, formulas) if each.fits]
             for subset in smaller:
@@ -87,27 +103,51 @@ class FormulaTask:
                 bound = self.best_score + MARGIN + place.price(everything) - place.price(subset)
                 self._fit(place, subset, {e.codes: e.formula for e in fitting if e.merit < bound})
 
-    def _fit(self, place: Place, subset: Subset, formulas: Mapping[Codes, Formula]) -> list[Written]:
+    def _perfect_score(self, place: Place) -> float:
+        """That of a formula which cost nothing and fitted as well as the series."""
+        return float(self._evidence.deviance(place.tolerated)) - MISFIT + place.price(())
+
+    def _fit(
+        self, place: Place, subset: Subset, formulas: Mapping[Codes, Formula]
+    ) -> list[Written]:
         if not formulas:
             return []
         table, unexplained = place.table(subset)
         rows = [each.rows for each in formulas.values()]
         offsets = np.cumsum([0, *map(len, rows)])
         numbers = np.zeros(offsets[-1])
-        shares, weights = fit_constants(self._threads, np.concatenate(rows), numbers, offsets, True, table).T
+        shares, weights = fit_constants(
+            self._threads, np.concatenate(rows), numbers, offsets, True, table
+        ).T
         residuals = np.where(np.abs(weights) < HUGE, np.abs(shares) * unexplained, np.nan)
         merits = self._evidence.deviance(residuals) + place.price(subset)
         merits += _PER_LACKING_DIGIT * 0.5 * np.log10(np.maximum(residuals / place.tolerated, 1))
         merits += list(map(place.formula_price, formulas.values()))
         found = [
-            Written(merit, residual, place, subset, codes, formula, numbers[start : start + len(formula.rows)])
-            for merit, residual, (codes, formula), start in zip(merits.tolist(), residuals.tolist(), formulas.items(), offsets.tolist(), strict=False)
+            Written(
+                merit,
+                residual,
+                place,
+                subset,
+                codes,
+                formula,
+                numbers[start : start + len(formula.rows)],
+            )
+            for merit, residual, (codes, formula), start in zip(
+                merits.tolist(),
+                residuals.tolist(),
+                formulas.items(),
+                offsets.tolist(),
+                strict=False,
+            )
             if math.isfinite(residual)
         ]
         for each in found:
-            reward = 1 / (1 + math.exp(min((each.merit - self.base) / _REWARD_SCALE - 1, 50)))
+            reward = 1 / (1 + math.exp(min((each.merit - self.base) / _REWARD_SCALE - 1.2, 50)))
             self._rewards[each.codes] = max(self._rewards[each.codes], reward)
-        self.best_score = min([self.best_score, *(each.merit for each in found if each.fits)])
+        self.best_score = min(
+            [self.best_score, *(each.merit for each in found if each.fits and each.is_short)]
+        )
         self._lead(found)
         return found
 

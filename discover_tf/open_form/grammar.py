@@ -27,9 +27,7 @@ _WAVES, _POWERS = ("sin", "cos"), ("power", "n2", "n3", "inv", "sqrt")
 _FUNCTIONS = ("exp", "log", "sinh", "cosh", "tanh", "atan", "abs", *_WAVES)
 _MOST_TOKENS, _MOST_NUMBERS = 14, 4
 # The search has tens of iterations, where one for whole terms has hundreds.
-import os
-P=lambda k,d: type(d)(os.environ.get(k,d))
-_LEARNING_RATE_FACTOR = P("LF",8.0)
+_LEARNING_RATE_FACTOR = 8.0
 
 VARIABLES = Variables(("z", "w"), operators=tuple(Operator(name, "a") for name in _WITH_NUMBER))
 LIBRARY = Library.of(
@@ -58,20 +56,19 @@ def search_config(config: DiscoverConfig, seed: int) -> DiscoverConfig:
         device="cpu",
         learning_rate=_LEARNING_RATE_FACTOR * config.learning_rate,
         batch_size=500,
-        epsilon=P("EP",0.05),
-        entropy_weight=P("EW",0.01),
-        entropy_gamma=P("EG",0.85),
+        epsilon=0.05,
+        entropy_weight=0.01,
+        entropy_gamma=0.85,
         num_units=32,
         initializer="zeros",
         hall_of_fame=1,
         stability_queue_capacity=1,
         max_length=_MOST_TOKENS,
-        soft_length_loc=P("SL",0) or None,
         repeat_tokens=list(_WITH_NUMBER),
         repeat_max=_MOST_NUMBERS,
         relational_priors=_RELATIONS,
         token_bias_tokens=(*VARIABLES.fields, *_WITH_NUMBER),
-        token_bias_weight=P("TB",1.0),
+        token_bias_weight=1.0,
         diagnostic_scaffold=True,
         diagnostic_scaffold_root_tokens=_ROOTS,
     )
@@ -99,7 +96,9 @@ def formula(codes: Codes) -> Formula | None:
     tokens = program.fold(visit)
     summands = [term.tokens for _, term in Program(tokens).signed_terms()]
     leaves = codes.count(0), codes.count(1)
-    return Formula(tokens, token_rows(tokens)[0], sum(map(term_price, summands)), len(summands), leaves)
+    return Formula(
+        tokens, token_rows(tokens)[0], sum(map(term_price, summands)), len(summands), leaves
+    )
 
 
 def simpler(codes: Codes) -> Iterator[Codes]:
@@ -118,6 +117,8 @@ def simpler(codes: Codes) -> Iterator[Codes]:
             (div, shift), inner = LIBRARY.encode(["div", "shift"]), codes[at + 3 : end(at)]
             yield (*before, div, *inner, shift, *inner, *after)
         if token.name == "mul":
-            first, second = sorted([codes[at + 1 : end(at + 1)], codes[end(at + 1) : end(at)]], key=len)
+            first, second = sorted(
+                [codes[at + 1 : end(at + 1)], codes[end(at + 1) : end(at)]], key=len
+            )
             if second == (*LIBRARY.encode(["shift"]), *first):
                 yield (*before, *LIBRARY.encode(["n2"]), *second, *after)

@@ -57,6 +57,11 @@ class Slot(NamedTuple):
 
         return Program(self.frame).fold(visit)
 
+    @property
+    def example(self) -> Tokens:
+        """With a function that is nothing special."""
+        return self.around(call("exp", self.arguments[0].tokens))
+
 
 class Series(NamedTuple):
     """A slot whose function is a sum of Chebyshev polynomials below some degree."""

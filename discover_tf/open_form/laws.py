@@ -6,8 +6,6 @@ from operator import attrgetter
 
 import numpy as np
 
-from ..aggregate import Aggregator
-from ..aggregate.bank import in_order
 from ..equation import Equation
 from ..equation.monomial import Monomial, is_polynomial
 from ..equation.term_text import read_sum
@@ -32,8 +30,14 @@ by_score = attrgetter("score")
 
 
 class Laws:
-    def __init__(self, problem: Problem, leader: Equation | None, own: Sequence[Monomial], is_stopped: Callable[[], bool]) -> None:
-        """`leader` is the best equation so far, and `own` are its terms."""
+    def __init__(
+        self,
+        problem: Problem,
+        terms: Sequence[Monomial],
+        is_stopped: Callable[[], bool],
+        leader: Equation | None = None,
+    ) -> None:
+        """The simplest of `terms` may join a law, and so may those of the `leader`."""
         assert problem.space and problem.bank_space
         self.problem, self.config, self._is_stopped = problem, problem.config, is_stopped
         self._rng, space = np.random.default_rng(self.config.seed), problem.space
@@ -41,21 +45,19 @@ class Laws:
             space = problem.bank_space.thinned(_POINTS, _FEWEST_SLICES)
         self.evidence = Evidence(space, problem.lhs, leader)
         bank, variables = self.evidence.bank, space.variables
-        self.seed_terms = in_order(Aggregator(space, problem.task.library).terms)
         scale = len(variables.fields) * len(variables.space)
-        simple = bank.optional(filter(is_polynomial, self.seed_terms))[: _POLYNOMIALS * scale]
-        others = bank.optional(self.seed_terms)[: _OTHER_TERMS * scale]
-        pool = list(dict.fromkeys([*simple, *others, *(t for t in own if t not in bank.required)]))
-        optional = [] if self.config.template else self.tokens(bank.usable(pool)[0])
-        self.structures = Structures(self.evidence, self.tokens(bank.required), optional, bank.most_terms)
+        simple = bank.optional(filter(is_polynomial, terms))[: _POLYNOMIALS * scale]
+        others = bank.optional(terms)[: _OTHER_TERMS * scale]
+        pool = [] if self.config.template else bank.usable([*simple, *others])[0]
+        required, parts = _tokens(bank.programs(bank.required)), leader.parts if leader else ()
+        self.own = [term for term in _tokens(part for _, part in parts) if term not in required]
+        optional = list(dict.fromkeys([*_tokens(bank.programs(pool)), *self.own]))
+        self.structures = Structures(self.evidence, required, optional, bank.most_terms)
         self._forbidden = {
             term
             for text in self.config.forbidden_terms
             for term in Equation("", ((1.0, read_sum(text, variables)),), variables).terms
         }
-
-    def tokens(self, terms: Iterable[Monomial]) -> list[Tokens]:
-        return [each.tokens if each.names != ["1"] else ONE for each in self.evidence.bank.programs(terms)]
 
     def admits(self, term: Tokens) -> bool:
         return self.evidence.bank.knowledge.admits(Program(term))
@@ -85,31 +87,46 @@ class Laws:
         """The best first."""
         return sorted(filter(None, (fit(self.evidence, law) for law in laws)), key=by_score)
 
-    def with_formulas(self, laws: Sequence[Fitted], tolerated: float, to_beat: float = math.inf, kept: Sequence[Tokens] = ()) -> list[Fitted]:
+    def with_formulas(
+        self,
+        laws: Sequence[Fitted],
+        tolerated: float,
+        to_beat: float = math.inf,
+        kept: Sequence[Tokens] = (),
+    ) -> list[Fitted]:
         """With a formula for each series, in turn; the best first. Some may not fit."""
         evidence, closed = self.evidence, []
         while laws and self.config.write_formulas:
             n_arguments = len(laws[0].law.series[0].slot.arguments)
             alike = [each for each in laws if len(each.law.series[0].slot.arguments) == n_arguments]
             places = [Place(evidence, each, tolerated, self.admits) for each in alike[:_PLACES]]
-            task = FormulaTask(evidence, places, to_beat, self.admits if self.config.check_units else None)
+            task = FormulaTask(
+                evidence, places, to_beat, self.admits if self.config.check_units else None
+            )
             write(task, self.config, self._rng, self._is_stopped)
-            fits = self.fits(each.law() for each in task.leaders)
+            fits = self.fits(each.law() for each in task.leaders if each.is_short)
             fits[:_RESELECTED] = [self.with_best_terms(each, kept) for each in fits[:_RESELECTED]]
             fits.sort(key=by_score)
             closed += [each for each in fits if not each.law.series and self.allows(each)]
             laws = [each for each in fits if each.law.series and each.residual <= tolerated][:1]
         return sorted(closed, key=by_score)
 
-    def that_fit(self, closed: Sequence[Fitted], tolerated: float, series: Sequence[Series]) -> list[Fitted]:
+    def that_fit(
+        self, closed: Sequence[Fitted], tolerated: float, series: Sequence[Series]
+    ) -> list[Fitted]:
         """Long formulas imitate to many digits, so one fails if `series` still improve it tenfold."""
-        longest = tuple(each._replace(degrees=DEGREES[1]) for each in series if not each.slot.arguments[1:])
+        longest = tuple(
+            each._replace(degrees=DEGREES[1]) for each in series if not each.slot.arguments[1:]
+        )
 
         def is_whole(fitted: Fitted) -> bool:
             if self.evidence.is_noisy or not longest:
                 return True
             known = span(np.vstack([fitted.jacobian, *map(self.evidence.series_columns, longest)]))
-            left = outside(known, fitted.weights @ fitted.jacobian[: len(fitted.weights)] - self.evidence.target)
+            left = outside(
+                known,
+                fitted.right_side - self.evidence.target,
+            )
             return bool(fitted.residual < DECISIVE * max(left @ left, _ROUNDING))
 
         return [each for each in closed if each.residual <= tolerated and is_whole(each)]
@@ -124,3 +141,7 @@ class Laws:
         terms = structures.best_terms(np.delete(fitted.jacobian, plain, axis=0), room, further)
         other = fit(self.evidence, law._replace(terms=(*terms, *staying)))
         return other if other and other.score < fitted.score else fitted
+
+
+def _tokens(terms: Iterable[Program]) -> list[Tokens]:
+    return [each.tokens if each.names != ["1"] else ONE for each in terms]

@@ -6,7 +6,7 @@ PDE's own misfit, at the cost of 32 points.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import reduce
 from itertools import combinations, product
 
@@ -18,15 +18,17 @@ from ..functions import Op, Token
 from ..program import Program
 from ..runtime.arrays import Floats
 from .evidence import DEGREES, Evidence, outside, span
-from .grammar import Formula, P
+from .grammar import Formula
 from .law import ONE, Law, Tokens, call, unknown_number
 from .price import term_price
 from .refine import Fitted
 
 Subset = tuple[int, ...]  # of the powers that join a formula
 
-_STARTS_PER_CONSTANT = P("ST",32)
-_FACTORS = np.sign(FACTORS) * np.abs(FACTORS) ** P("SP",0.6)  # 1/8 to 8, as a wave's basin is narrow
+_STARTS_PER_CONSTANT = 32
+_FACTORS = np.sign(FACTORS) * np.abs(FACTORS) ** P(
+    "SP", 0.6
+)  # 1/8 to 8, as a wave's basin is narrow
 _RADIANS = 2.5  # over a coordinate's mean size, for a wave of the natural frequency
 _MOST_ROWS = 40  # more are sketched by a random projection
 _FELT = 1e-9  # a smaller share of its terms is left of a sum only by rounding
@@ -35,7 +37,9 @@ _FELT = 1e-9  # a smaller share of its terms is left of a sum only by rounding
 class Place:
     """Of the first series of `fitted`. A formula fits if its residual is at most `tolerated`."""
 
-    def __init__(self, evidence: Evidence, fitted: Fitted, tolerated: float, admits: Callable[[Tokens], bool]) -> None:
+    def __init__(
+        self, evidence: Evidence, fitted: Fitted, tolerated: float, admits: Callable[[Tokens], bool]
+    ) -> None:
         law, self.tolerated = fitted.law, tolerated
         self.slot, self._rest = law.series[0].slot, law._replace(series=law.series[1:])
         first, size = len(law.terms), len(evidence.series_columns(law.series[0]))
@@ -72,7 +76,9 @@ class Place:
             powers = self._nodes[0] ** np.array(subset, int)[:, None]
             system = outside(span(powers @ self._system[:-1]), self._system)
             table = make_table(self._nodes, system[-1], "none")
-            is_coordinate = [self.slot.arguments[at].tokens[0].op == Op.COORDINATE for at in (0, -1)]
+            is_coordinate = [
+                self.slot.arguments[at].tokens[0].op == Op.COORDINATE for at in (0, -1)
+            ]
             table = table._replace(
                 sizes=table.sizes / np.where(is_coordinate, _RADIANS, 1),
                 starts_per_constant=_STARTS_PER_CONSTANT,
@@ -104,7 +110,10 @@ class Place:
     def _is_felt(self, power: int) -> bool:
         """Not if the slot differentiates it away, or the other terms hold it."""
         values, matrix = self._nodes[0] ** power, self._system[:-1]
-        return bool(np.linalg.norm(values @ matrix) > _FELT * np.linalg.norm(np.abs(values) @ np.abs(matrix)))
+        return bool(
+            np.linalg.norm(values @ matrix)
+            > _FELT * np.linalg.norm(np.abs(values) @ np.abs(matrix))
+        )
 
 
 def _shortened(columns: Floats) -> Floats:

@@ -12,7 +12,7 @@ from ..program import Program
 from ..runtime.arrays import Floats
 from ..stridge import solve_precisely
 from .evidence import Evidence, outside, span
-from .law import Law, holds_numbers, unknown_number, with_numbers
+from .law import Law, Tokens, holds_numbers, unknown_number, with_numbers
 
 HUGE = 1e100  # beyond this factor, squares of columns leave the range of floating point
 _STEP = 1e-6  # of a number, for central differences
@@ -30,6 +30,15 @@ class Fitted(NamedTuple):
     score: float  # deviance plus price; lower is better
     jacobian: Floats  # (weights and then numbers, rows)
 
+    @property
+    def terms(self) -> list[Tokens]:
+        """With their numbers written in."""
+        return [with_numbers(term, self.law.numbers) for term in self.law.terms]
+
+    @property
+    def right_side(self) -> Floats:
+        return np.asarray(self.weights @ self.jacobian[: len(self.weights)])
+
 
 def fit(evidence: Evidence, law: Law, target: Floats | None = None) -> Fitted | None:
     """Levenberg-Marquardt on the inner numbers, with the coefficients solved for at each step
@@ -41,8 +50,8 @@ def fit(evidence: Evidence, law: Law, target: Floats | None = None) -> Fitted | 
         terms = [with_numbers(term, numbers) for term in law.terms]
         columns = np.vstack([evidence.columns(terms), *series])
         with np.errstate(all="ignore"):
-            lengths = np.linalg.norm(columns[: len(terms)], axis=1)
-            if not ((lengths > 1 / HUGE) & (lengths < HUGE)).all():
+            lengths = np.linalg.norm(columns, axis=1)
+            if not ((lengths[: len(terms)] > 1 / HUGE).all() and (lengths < HUGE).all()):
                 return None
         return columns, solve_precisely(np.vstack([columns, target]).T)[0]
 
@@ -65,9 +74,18 @@ def fit(evidence: Evidence, law: Law, target: Floats | None = None) -> Fitted | 
     if not (solved := solve(numbers.tolist())):
         return None
     columns, weights = solved
-    residual, law = float(np.sum((weights @ columns - target) ** 2)), law._replace(numbers=tuple(numbers.tolist()))
+    residual, law = (
+        float(np.sum((weights @ columns - target) ** 2)),
+        law._replace(numbers=tuple(numbers.tolist())),
+    )
     score = float(evidence.deviance(residual)) + law.price
-    return Fitted(law, weights, residual, score, np.vstack([columns, _slopes(evidence, law, numbers, weights)]))
+    return Fitted(
+        law,
+        weights,
+        residual,
+        score,
+        np.vstack([columns, _slopes(evidence, law, numbers, weights)]),
+    )
 
 
 def _slopes(evidence: Evidence, law: Law, numbers: Floats, weights: Floats) -> Floats:
@@ -79,7 +97,9 @@ def _slopes(evidence: Evidence, law: Law, numbers: Floats, weights: Floats) -> F
     moved = numbers + np.vstack([np.diag(steps), -np.diag(steps)])
     terms = [with_numbers(law.terms[at], each) for each in moved.tolist() for at in varying]
     with np.errstate(all="ignore"):
-        up, down = weights[varying] @ evidence.columns(terms).reshape(2, len(numbers), len(varying), -1)
+        up, down = weights[varying] @ evidence.columns(terms).reshape(
+            2, len(numbers), len(varying), -1
+        )
         return np.asarray(np.nan_to_num((up - down) / (2 * steps[:, None]), posinf=0, neginf=0))
 
 
@@ -98,8 +118,6 @@ def covariance(evidence: Evidence, fitted: Fitted) -> Floats:
 
 def number_errors(evidence: Evidence, fitted: Fitted) -> Floats:
     return np.asarray(np.sqrt(covariance(evidence, fitted).diagonal()[len(fitted.weights) :]))
-
-
 
 
 def snapped(evidence: Evidence, fitted: Fitted) -> tuple[Fitted, dict[int, float]]:
@@ -155,5 +173,7 @@ def fixed(law: Law, values: dict[int, float]) -> Law:
     free = [at for at in range(len(law.numbers)) if at not in values]
     tokens = {at: number_token(value) for at, value in values.items()}
     tokens |= {at: unknown_number(place) for place, at in enumerate(free)}
-    terms = tuple(tuple(tokens[t.index] if t.op == Op.CONST else t for t in term) for term in law.terms)
+    terms = tuple(
+        tuple(tokens[t.index] if t.op == Op.CONST else t for t in term) for term in law.terms
+    )
     return Law(terms, tuple(law.numbers[at] for at in free), law.series)

@@ -14,7 +14,7 @@ from ..program import Program
 from ..result.records import Entry, InnerNumber
 from ..runtime.arrays import Floats
 from .evidence import Evidence
-from .law import Law, Series, with_numbers
+from .law import Law, Series
 from .refine import Fitted, covariance
 
 _NUDGE = 1e-6
@@ -27,18 +27,26 @@ def can_be_shown(law: Law) -> bool:
 
 def equation_of(evidence: Evidence, lhs: str, fitted: Fitted) -> Equation:
     law, variables = fitted.law, evidence.space.variables
-    terms = [Program(with_numbers(term, law.numbers)) for term in law.terms]
+    terms = list(map(Program, fitted.terms))
     parts, curves = list(zip(fitted.weights.tolist(), terms, strict=False)), []
     errors, first = covariance(evidence, fitted), len(terms)
     for series in law.series:
         (argument,), own = series.slot.arguments, slice(first, first + series.degrees)
-        name = next(n for n in _names(series) if n not in replace(variables, curves=tuple(curves)).known_tokens)
+        name = next(
+            n
+            for n in _names(series)
+            if n not in replace(variables, curves=tuple(curves)).known_tokens
+        )
         band = tuple(map(tuple, errors[own, own].tolist()))
-        curves.append(Curve(name, argument.name, argument.basis, tuple(fitted.weights[own].tolist()), band))
+        curves.append(
+            Curve(name, argument.name, argument.basis, tuple(fitted.weights[own].tolist()), band)
+        )
         first += series.degrees
     variables = replace(variables, curves=tuple(curves))
     for (slot, _), curve in zip(law.series, curves, strict=True):
-        parts.append((1.0, Program(slot.around((variables.token(curve.name), *slot.arguments[0].tokens)))))
+        parts.append(
+            (1.0, Program(slot.around((variables.token(curve.name), *slot.arguments[0].tokens))))
+        )
     return Equation(lhs, tuple(parts), variables, is_factored=True)
 
 
@@ -50,7 +58,7 @@ def _names(series: Series) -> Iterator[str]:
 
 def entry(evidence: Evidence, lhs: str, fitted: Fitted) -> Entry:
     law, space = fitted.law, evidence.space
-    terms = [Program(with_numbers(term, law.numbers)) for term in law.terms]
+    terms = list(map(Program, fitted.terms))
     vectors = np.vstack([space.vectors(terms), *map(evidence.series_vectors, law.series)])
     return entry_of(space, equation_of(evidence, lhs, fitted), fitted.weights @ vectors)
 
@@ -62,7 +70,9 @@ def term_errors(evidence: Evidence, lhs: str, fitted: Fitted) -> tuple[float, ..
 
     def coefficients(values: Floats) -> Floats:
         moved = law._replace(numbers=tuple(values[n_weights:].tolist()))
-        equation = equation_of(evidence, lhs, fitted._replace(law=moved, weights=values[:n_weights]))
+        equation = equation_of(
+            evidence, lhs, fitted._replace(law=moved, weights=values[:n_weights])
+        )
         return np.array(list(equation.terms.values()))
 
     centre = coefficients(point)
@@ -76,7 +86,11 @@ def term_errors(evidence: Evidence, lhs: str, fitted: Fitted) -> tuple[float, ..
 
 
 def inner_numbers(
-    free: Fitted, errors: Floats, final: Fitted, snapped: Mapping[int, float], names: Sequence[str] = ()
+    free: Fitted,
+    errors: Floats,
+    final: Fitted,
+    snapped: Mapping[int, float],
+    names: Sequence[str] = (),
 ) -> tuple[InnerNumber, ...]:
     """`final` is `free` with the `snapped` values written in. `names` are of the first numbers."""
     values, found = iter(final.law.numbers), []
@@ -84,6 +98,8 @@ def inner_numbers(
         value = snapped[number] if number in snapped else next(values)
         name = names[number] if number < len(names) else ""
         for part, term in enumerate(free.law.terms):
-            if places := tuple(at for at, t in enumerate(term) if t.op == Op.CONST and t.index == number):
+            if places := tuple(
+                at for at, t in enumerate(term) if t.op == Op.CONST and t.index == number
+            ):
                 found.append(InnerNumber(part, places, value, error, number in snapped, name))
     return tuple(found)

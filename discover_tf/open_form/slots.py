@@ -13,7 +13,6 @@ from ..equation.monomial import (
     Monomial,
     cost,
     field_atom,
-    is_polynomial,
     single,
     to_program,
 )
@@ -39,8 +38,14 @@ class Slots:
         self._fields = [
             field_atom(self._variables, t.index) for t in library.tokens if t.op == Op.FIELD
         ]
-        self._coordinates = [Atom(COORDINATE, t.index) for t in library.tokens if t.op == Op.COORDINATE]
-        self._carriers = [t for t in terms if is_polynomial(t) and cost(t) <= _CARRIER_COST]
+        self._coordinates = [
+            Atom(COORDINATE, t.index) for t in library.tokens if t.op == Op.COORDINATE
+        ]
+        self._carriers = [
+            term
+            for term in terms
+            if cost(term) <= _CARRIER_COST and all(a.kind == FIELD and n > 0 for a, n in term)
+        ]
         slopes = [field.differentiated(axis) for field in self._fields for axis in self._axes]
         atoms = [*self._fields, *slopes, *self._coordinates]
         found = {atom: argument_of(space, self._tokens(single(atom))) for atom in atoms}
@@ -90,7 +95,9 @@ class Slots:
             for argument in (*arguments, *self._magnitudes())
         ]
         laplacian = total([(self._diff(axis, 2), HOLE) for axis in self._axes])
-        slots += [Slot(laplacian, (self._arguments[f],)) for f in self._fields if f in self._arguments]
+        slots += [
+            Slot(laplacian, (self._arguments[f],)) for f in self._fields if f in self._arguments
+        ]
         return list({slot[:2]: slot for slot in slots}.values())
 
     def of_two_arguments(self) -> Iterator[Slot]:
@@ -98,12 +105,20 @@ class Slots:
         arguments = {atom: a for atom, a in self._arguments.items() if not any(atom.orders)}
         for pair in combinations(arguments, 2):
             for term in self._carriers:
-                if all(a not in pair and n == 1 and sum(a.orders) < 3 for a, n in term) and len(term) < 2:
-                    yield Slot(times((HOLE,), self._tokens(term)), tuple(map(arguments.__getitem__, pair)))
+                if (
+                    all(a not in pair and n == 1 and sum(a.orders) < 3 for a, n in term)
+                    and len(term) < 2
+                ):
+                    yield Slot(
+                        times((HOLE,), self._tokens(term)), tuple(map(arguments.__getitem__, pair))
+                    )
 
     def _magnitudes(self) -> list[Argument]:
         """|grad u|^2 and u^2 + v^2, which rotations leave as they are."""
-        vectors = [*map(self._gradient, self._fields), [self._tokens(single(f)) for f in self._fields]]
+        vectors = [
+            *map(self._gradient, self._fields),
+            [self._tokens(single(f)) for f in self._fields],
+        ]
         squares = (total([call("n2", each) for each in vector]) for vector in vectors if vector[1:])
         return [found for each in squares if (found := argument_of(self._space, each))]
 
@@ -146,4 +161,6 @@ def argument_of(space: TermSpace, tokens: Tokens) -> Argument | None:
         return None
     width = 0.0 if tokens[0].op == Op.COORDINATE else _WIDTH * largest
     symbol = Jet(space.variables).expression(program)
-    return Argument(tokens, Basis(low - padding, high + padding, width), str(symbol) * symbol.is_Symbol)
+    return Argument(
+        tokens, Basis(low - padding, high + padding, width), str(symbol) * symbol.is_Symbol
+    )

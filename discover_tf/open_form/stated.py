@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..aggregate import Aggregator
 from ..answer import with_noise
 from ..const.descent import FACTORS
 from ..equation.template import Stated, read_stated
@@ -14,7 +15,7 @@ from ..result.records import Answer
 from ..task.problem import Problem
 from .conclusion import Conclusion, best_curve
 from .evidence import DEGREES, outside, span
-from .law import Law, Series, Slot, call, holds_numbers, with_numbers
+from .law import Law, Series, Slot, holds_numbers, with_numbers
 from .laws import Laws
 from .refine import Fitted
 from .slots import argument_of
@@ -28,7 +29,8 @@ def from_stated(problem: Problem, is_stopped: Callable[[], bool]) -> Answer | No
     config, variables = problem.config, problem.task.library.variables
     if not (stated := read_stated(config.template, config.required_terms, variables)):
         return None
-    laws = Laws(problem, None, (), is_stopped)
+    assert problem.bank_space
+    laws = Laws(problem, Aggregator(problem.bank_space, problem.task.library).terms, is_stopped)
     law = _law(laws, stated)
     fitted = _refined(laws, _best_start(laws, law), law)
     if laws.whiten_for(fitted):
@@ -56,10 +58,12 @@ def _law(laws: Laws, stated: Stated) -> Law:
             raise DiscoverError(f"the term with {name} is not finite, or its argument is constant")
         degrees = min(DEGREES[len(arguments)], evidence.bank.n_rows // 8)
         series.append(Series(slot, max(degrees, 2)))
-        terms += [] if laws.config.check_units else [slot.around(call("exp", expressions[0]))]
+        terms += [] if laws.config.check_units else [slot.example]
     for term in terms:
         if not laws.admits(term):
-            raise DiscoverError(f"the stated term {Program(term)} disagrees with {' or '.join(evidence.bank.knowledge.stated)}")
+            raise DiscoverError(
+                f"the stated term {Program(term)} disagrees with {' or '.join(evidence.bank.knowledge.stated)}"
+            )
     if len(stated.terms) + len(series) + len(laws.structures.required) > laws.config.max_terms:
         raise DiscoverError(f"more terms are stated than max_terms, {laws.config.max_terms}")
     return Law(stated.terms, (1.0,) * len(stated.numbers), tuple(series))
@@ -82,7 +86,9 @@ def _best_start(laws: Laws, law: Law) -> Fitted:
                     residuals[at] = np.linalg.norm(outside(span(outside(known, own)), target))
         starts = [law._replace(numbers=tuple(trials[at])) for at in residuals.argsort()[:_DESCENTS]]
     if not (fits := laws.fits(starts)):
-        raise DiscoverError("a stated term is zero or not finite on this data, whatever its numbers")
+        raise DiscoverError(
+            "a stated term is zero or not finite on this data, whatever its numbers"
+        )
     return min(fits, key=lambda each: each.residual)
 
 
@@ -98,7 +104,9 @@ def _starts(laws: Laws, law: Law) -> np.ndarray:
     bases = [found.basis for each in plain if (found := argument_of(laws.evidence.space, each))]
     sizes = [max(-each.low, each.high) / 2 for each in bases] or [1.0]
     rng, shape = np.random.default_rng(0), (_STARTS, len(law.numbers))
-    return np.asarray(FACTORS[: shape[0], : shape[1]] * rng.choice(sizes, shape) ** rng.choice(_POWERS, shape))
+    return np.asarray(
+        FACTORS[: shape[0], : shape[1]] * rng.choice(sizes, shape) ** rng.choice(_POWERS, shape)
+    )
 
 
 def _refined(laws: Laws, fitted: Fitted, stated: Law) -> Fitted:

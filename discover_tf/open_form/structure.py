@@ -13,6 +13,7 @@ from .price import LEAST_FORMULA_PRICE, term_price
 
 _POOL_SIZES = (12, 24)  # the simplest terms are also fitted together and pruned
 _INDEPENDENT = 1e-6  # a term adds to a series if this share of its length lies outside
+_HELD = 1e-3  # and it is part of the series if less than this does
 _ROWS_PER_DEGREE = 12
 _SEARCHED, _PAIRED, _BEAM_WIDTH = 16, 6, 4
 
@@ -25,7 +26,13 @@ class Structure(NamedTuple):
 
 
 class Structures:
-    def __init__(self, evidence: Evidence, required: Sequence[Tokens], optional: Sequence[Tokens], most_terms: int) -> None:
+    def __init__(
+        self,
+        evidence: Evidence,
+        required: Sequence[Tokens],
+        optional: Sequence[Tokens],
+        most_terms: int,
+    ) -> None:
         """`optional` plain terms have the simplest first."""
         self._evidence, self.required, self._optional = evidence, tuple(required), list(optional)
         self.most_terms = most_terms
@@ -52,6 +59,17 @@ class Structures:
             screened.append(self._screen(Law((*self.required, *beside)), slots))
         return self._searched(_in_turn(screened))
 
+    def saving(self, terms: Sequence[Tokens], slots: Sequence[Slot]) -> float:
+        """The most price that a formula in one slot could save, by replacing some of `terms`."""
+        columns, prices = self._plain_columns(terms), np.array(list(map(term_price, terms)))
+        savings = [0.0]
+        for slot, block in zip(slots, self._evidence.blocks(slots), strict=True):
+            if np.isfinite(block).all():
+                left = np.linalg.norm(outside(span(block), columns), axis=1)
+                is_held = left < _HELD * np.linalg.norm(columns, axis=1)
+                savings.append(prices[is_held].sum() - slot_price(slot))
+        return max(savings)
+
     def pairs(self, singles: Sequence[Structure], slots: Sequence[Slot]) -> list[Structure]:
         screened = [
             self._screen(law, slots)
@@ -60,11 +78,15 @@ class Structures:
         ]
         return self._searched(_in_turn(screened))
 
-    def best_terms(self, fixed: Floats, room: int, further: Sequence[Tokens] = ()) -> tuple[Tokens, ...]:
+    def best_terms(
+        self, fixed: Floats, room: int, further: Sequence[Tokens] = ()
+    ) -> tuple[Tokens, ...]:
         """The required terms, and up to `room` others that do best beside the `fixed` columns."""
         evidence, n_required = self._evidence, len(self.required)
         terms = [*self._optional, *further]
-        columns = np.vstack([self._columns[n_required:], evidence.columns(further), evidence.target])
+        columns = np.vstack(
+            [self._columns[n_required:], evidence.columns(further), evidence.target]
+        )
         rest = outside(span(np.vstack([fixed, self._columns[:n_required]])), columns)
         lengths = np.linalg.norm(rest, axis=1)
         kept = np.flatnonzero(lengths[:-1] > _INDEPENDENT * np.linalg.norm(columns[:-1], axis=1))
@@ -78,7 +100,9 @@ class Structures:
 
         pools = [range(min(size, len(kept))) for size in _POOL_SIZES]
         found = {(): 1.0} | best_subsets(unit @ unit.T, prices, pools, 0, room, score, _BEAM_WIDTH)
-        scores = score(np.array(list(found.values())), np.array([prices[list(s)].sum() for s in found]))
+        scores = score(
+            np.array(list(found.values())), np.array([prices[list(s)].sum() for s in found])
+        )
         return (*self.required, *(terms[kept[at]] for at in list(found)[int(scores.argmin())]))
 
     def _searched(self, screened: Iterable[Structure]) -> list[Structure]:
@@ -113,7 +137,14 @@ class Structures:
         evidence, used = self._evidence, [each.slot for each in law.series]
         blocks = list(map(evidence.series_columns, law.series))
         n_known = sum(map(len, blocks))
-        known = span(np.vstack([self._plain_columns([with_numbers(term, law.numbers) for term in law.terms]), *blocks]))
+        known = span(
+            np.vstack(
+                [
+                    self._plain_columns([with_numbers(term, law.numbers) for term in law.terms]),
+                    *blocks,
+                ]
+            )
+        )
         target, found = outside(known, evidence.target), []
         slots = [slot for slot in slots if slot not in used]
         price = law.price + sum(map(slot_price, used))
@@ -130,7 +161,14 @@ class Structures:
             scores[1:][counts[1:] > evidence.bank.n_rows / 2] = np.inf
             at = int(scores.argmin())
             longer = law._replace(series=(*law.series, Series(slot, at + 1)))
-            found.append(Structure(float(scores[at] + price + slot_price(slot)), longer, float(residuals[ends[at]]), int(counts[at])))
+            found.append(
+                Structure(
+                    float(scores[at] + price + slot_price(slot)),
+                    longer,
+                    float(residuals[ends[at]]),
+                    int(counts[at]),
+                )
+            )
         return found
 
 
@@ -152,5 +190,9 @@ def _nested_fits(columns: Floats, size: float, target: Floats) -> Floats:
 
 def _in_turn(lists: Sequence[list[Structure]]) -> list[Structure]:
     """The best of each list, then the second best of each, and so on."""
-    ranked = [(rank, each.score, each) for one in lists for rank, each in enumerate(sorted(one, key=lambda s: s.score))]
+    ranked = [
+        (rank, each.score, each)
+        for one in lists
+        for rank, each in enumerate(sorted(one, key=lambda s: s.score))
+    ]
     return [each for *_, each in sorted(ranked, key=lambda item: item[:2])]

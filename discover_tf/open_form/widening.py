@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
+from ..aggregate.bank import in_order
 from ..aggregate.conservation import is_divergence
 from ..answer.finalist import LARGEST_TRUNCATION, Fitter
 from ..answer.verdict import EXPLAINED
-from ..equation.monomial import expand, is_polynomial
+from ..equation.monomial import Monomial, expand, is_polynomial
 from ..program import Program
 from ..result.records import Answer
 from ..task.problem import Problem
 from .conclusion import Conclusion, best_curve
-from .grammar import P
-from .law import Law, Series, Slot, call
+from .law import Law, Series, Slot
 from .laws import DECISIVE, Laws, by_score
 from .price import FITTED_PRICE, LEAST_FORMULA_PRICE, MARGIN, term_price
 from .refine import Fitted, fit
@@ -21,82 +20,118 @@ from .slots import Slots
 from .structure import Structure
 
 _FURTHER_FUNCTION = FITTED_PRICE + LEAST_FORMULA_PRICE + MARGIN  # what one must save, to pay
+_DEVIATIONS = 3  # of a chi-square
 
 
-def widened(problem: Problem, plain: Answer, is_stopped: Callable[[], bool]) -> Answer:
-    """`plain`, unless a law with an unknown function or number does better."""
-    return _Widening(problem, plain, is_stopped).answer()
+def widened(
+    problem: Problem, plain: Answer, terms: Sequence[Monomial], is_stopped: Callable[[], bool]
+) -> Answer:
+    """`plain`, unless a law with an unknown function does better. `terms` may join such a law."""
+    return _Widening(problem, plain, terms, is_stopped).answer()
 
 
 class _Widening:
-    def __init__(self, problem: Problem, plain: Answer, is_stopped: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        plain: Answer,
+        terms: Sequence[Monomial],
+        is_stopped: Callable[[], bool],
+    ) -> None:
         equation = plain.best.equation
         self._plain, self._config = plain, problem.config
-        self._own = [term for _, part in equation.parts for term in expand(part, equation.variables)[-1]]
-        self._laws = laws = Laws(problem, equation, self._own, is_stopped)
+        self._own = in_order(expand(plain.best.program, equation.variables)[-1])
+        self._laws = laws = Laws(problem, terms, is_stopped, equation)
         self._evidence, self._structures = laws.evidence, laws.structures
-        self._slots = Slots(laws.evidence.space, problem.task.library, laws.seed_terms)
-        self._known = [t for t in laws.tokens(self._own) if t not in laws.structures.required]
+        self._slots = Slots(laws.evidence.space, problem.task.library, in_order(terms))
+        self._fluxes = self._slots.fluxes() if self._config.flux_forms else []
 
     def answer(self) -> Answer:
-        evidence, laws = self._evidence, self._laws
-        if not (plain := self._plain_fit()) or not (found := self._candidates(plain)):
+        if not (plain := self._plain_fit()):
             return self._plain
-        plain, best = self._plain_fit() or plain, found[0]
-        if P("DBG",0):
-            print("  plain", round(plain.score), plain.residual/(evidence.variance or 1), evidence.bank.n_rows)
-            for s in found[:3]: print(f"  {s.score:.0f} {s.residual/(evidence.variance or 1):.3g} "+" + ".join([str(Program(t)) for t in s.law.terms]+[f"{Program(a.frame)}[{[z.name for z in a.arguments]},{d}]" for a,d in s.law.series]))
-        is_explained = evidence.explains(best.residual)
-        if not is_explained and best.residual > LARGEST_TRUNCATION**2 and (with_source := self._with_source()):
+        self._evidence.allow_for_stencils(plain.terms, plain.weights)
+        # Noise lets a needless function gain a little. So only a shorter law may replace one that
+        # explains the data.
+        is_enough = self._explains(plain)
+        if is_enough and not self._may_be_a_series():
+            return self._plain
+        if not (found := self._candidates()):
+            return self._plain
+        if not is_enough and (with_source := self._with_source(found[0])):
             return with_source
-        if self._bound(best) > plain.score or not (is_explained or best.residual < EXPLAINED**2):
+        return self._with_functions(found, self._plain_fit() or plain, is_enough)
+
+    def _with_functions(self, found: list[Structure], plain: Fitted, is_enough: bool) -> Answer:
+        evidence, laws, best = self._evidence, self._laws, found[0]
+        is_explained = evidence.explains(best.residual)
+        # A formula has fewer numbers than a series, and so takes less of the noise away.
+        least_score = best.score - evidence.coefficient_price * best.n_coefficients / 2
+        if least_score > plain.score + MARGIN * is_enough:
+            return self._plain
+        if not (is_explained or best.residual < EXPLAINED**2):
             return self._plain
 
         tolerated = evidence.tolerated(best.residual, best.n_coefficients)
-        plain_fits = plain.residual <= tolerated
-        curves = [each for s in found if s.score < best.score + 2 * MARGIN and (each := fit(evidence, s.law))]
+        plain_fits = is_enough or plain.residual <= tolerated
+        near = (each for each in found if each.score < best.score + 2 * MARGIN)
+        curves = list(filter(None, (fit(evidence, each.law) for each in near)))
         closed = laws.with_formulas(curves, tolerated, plain.score if plain_fits else math.inf)
-        if P("DBG",0):
-            for c in closed[:3]: print(f"  = {c.score:.1f} {c.residual/(evidence.variance or 1):.3g}", laws.equation(c))
         closed = laws.that_fit(closed, tolerated, best.law.series)
-        if plain_fits:
-            closed = closed if closed and closed[0].score < plain.score else []
-        elif not closed and (is_explained or best.residual < plain.residual / DECISIVE):
-            closed = best_curve(laws, curves)
+        if is_enough:
+            closed = [each for each in closed if each.law.price < plain.law.price + MARGIN / 2]
+        if closed and plain_fits and closed[0].score >= plain.score:
+            return Conclusion(laws, closed).as_rival_to(self._plain, plain)
+        is_clear = is_explained or best.residual < plain.residual / DECISIVE
+        if not (closed or plain_fits) and is_clear and best.score < plain.score - MARGIN:
+            closed = best_curve(laws, curves) if _have_the_same_arguments(curves) else []
         return Conclusion(laws, closed).against(self._plain, plain) if closed else self._plain
+
+    def _explains(self, plain: Fitted) -> bool:
+        """Whether a further function would have nothing to fit but noise, or the stencils' error."""
+        evidence = self._evidence
+        if not evidence.is_noisy:
+            return evidence.headroom(
+                plain.residual
+            ) < _FURTHER_FUNCTION and self._plain.verdict in ("settled", "ambiguous")
+        rows = evidence.bank.n_rows
+        chi_square = min(
+            plain.residual / evidence.variance,
+            evidence.simulated_chi_square(self._plain.best.equation),
+        )
+        return chi_square < rows + _DEVIATIONS * math.sqrt(2 * rows)
+
+    def _may_be_a_series(self) -> bool:
+        """For one function, of which its own terms are part. A polynomial must be clearly longer."""
+        is_usual = all(map(is_polynomial, self._own))
+        slots = self._slots.holding(self._own) + ([] if is_usual else self._fluxes)
+        return self._structures.saving(self._laws.own, self._allowed(slots)) > is_usual * MARGIN / 2
 
     def _plain_fit(self) -> Fitted | None:
         """Its residual leaves out what the data's solver may have added."""
         evidence = self._evidence
-        if not (fitted := fit(evidence, Law(tuple(self._laws.tokens(self._own))))):
+        if not (fitted := fit(evidence, Law((*self._structures.required, *self._laws.own)))):
             return None
         corrected = Fitter(evidence.bank, "").fit(tuple(self._own)).residual ** 2
         residual = min(corrected, fitted.residual)
         score = float(evidence.deviance(residual)) + fitted.law.price
         return fitted._replace(residual=residual, score=score)
 
-    def _candidates(self, plain: Fitted) -> list[Structure]:
+    def _candidates(self) -> list[Structure]:
         """The best first. Each step is taken only if a further function could pay."""
         evidence, structures, slots = self._evidence, self._structures, self._slots
-        near = slots.holding(self._own)
-        fluxes = slots.fluxes() if self._config.flux_forms else []
-        if self._plain.verdict == "settled" and evidence.headroom(plain.residual) < _FURTHER_FUNCTION:
-            # It may still be a series for a function of which its own terms are part.
-            near += fluxes * (not all(map(is_polynomial, self._own)))
-            found = structures.singles(self._allowed(near), self._known)
-            if not found or self._bound(found[0]) > plain.score:
-                return []
-        every = self._allowed([*slots.products(), *fluxes, *near])
+        every = self._allowed([*slots.products(), *self._fluxes, *slots.holding(self._own)])
         found = self._with_one_or_two(every)
         is_poor = self._plain.verdict in ("none", "approximate")
         if found and is_poor and self._laws.whiten_for(fit(evidence, found[0].law)):
             found = self._with_one_or_two(every)
         if found and evidence.headroom(found[0].residual) > _FURTHER_FUNCTION:
-            found += structures.singles(self._allowed(list(slots.of_two_arguments())), self._known)
+            found += structures.singles(
+                self._allowed(list(slots.of_two_arguments())), self._laws.own
+            )
         return sorted(found, key=by_score)
 
     def _with_one_or_two(self, slots: Sequence[Slot]) -> list[Structure]:
-        found = self._structures.singles(slots, self._known)
+        found = self._structures.singles(slots, self._laws.own)
         if found:
             # A second function may also stand for plain terms; all but one, say.
             replaced = sum(sorted(map(term_price, found[0].law.terms))[1:])
@@ -104,32 +139,44 @@ class _Widening:
                 found += self._structures.pairs(found, slots)
         return sorted(found, key=by_score)
 
-    def _with_source(self) -> Answer | None:
+    def _with_source(self, best: Structure) -> Answer | None:
         """Under noise a series in two coordinates would fit anything, so only formulas are tried."""
         evidence, laws = self._evidence, self._laws
-        sources = self._allowed(self._slots.sources()) if evidence.is_noisy else []
-        starts = laws.fits(Law(laws.structures.simplest, (), (Series(slot, 1),)) for slot in sources)
+        if not evidence.is_noisy or best.residual < max(evidence.plausible, LARGEST_TRUNCATION**2):
+            return None
+        sources = self._allowed(self._slots.sources())
+        starts = laws.fits(
+            Law(laws.structures.simplest, (), (Series(slot, 1),)) for slot in sources
+        )
         closed = laws.with_formulas(starts, evidence.plausible)
         if not closed:
             return None
         before = evidence.leader
         laws.whiten_for(closed[0])
-        closed = sorted(map(laws.with_best_terms, laws.fits(each.law for each in closed)), key=by_score)
-        closed, plain = [each for each in closed if evidence.explains(each.residual)], self._plain_fit()
+        closed = sorted(
+            map(laws.with_best_terms, laws.fits(each.law for each in closed)), key=by_score
+        )
+        closed, plain = (
+            [each for each in closed if evidence.explains(each.residual)],
+            self._plain_fit(),
+        )
         if closed and plain and closed[0].score < plain.score - MARGIN:
             return Conclusion(laws, closed).against(self._plain, plain)
         laws.whiten_for_equation(before)
         return None
 
     def _allowed(self, slots: Sequence[Slot]) -> list[Slot]:
-        variables = self._evidence.space.variables
+        """Each once, and with a name for its curve if any copy has one."""
+        distinct = {slot[:2]: slot for slot in sorted(slots, key=lambda slot: bool(slot.names))}
+        if not self._config.conservative:
+            return list(distinct.values())
         return [
             slot
-            for slot in {each[:2]: each for each in sorted(slots, key=lambda s: bool(s.names))}.values()
-            if not self._config.conservative
-            or (not slot.arguments[1:] and is_divergence(Program(slot.around(call("exp", slot.arguments[0].tokens))), variables))
+            for slot in distinct.values()
+            if not slot.arguments[1:]
+            and is_divergence(Program(slot.example), self._evidence.space.variables)
         ]
 
-    def _bound(self, structure: Structure) -> float:
-        """About the best score that formulas for its series can have."""
-        return structure.score - self._evidence.coefficient_price * structure.n_coefficients / 2
+
+def _have_the_same_arguments(curves: Sequence[Fitted]) -> bool:
+    return len({frozenset(slot.arguments for slot, _ in each.law.series) for each in curves}) == 1

@@ -11,16 +11,20 @@ from ..task.task import Task
 from ..train import Search
 from . import grammar
 from .formulas import FormulaTask
-from .grammar import P
 
-_LIFE = P("LI",25)  # iterations; by then a controller has settled, and makes way for a new one
-_MOST_ITERATIONS = {1: P("MI",100), 2: 50}  # by the number of arguments
+_LIFE = 25  # iterations; by then a controller has settled, and makes way for a new one
+_MOST_ITERATIONS = {1: 100, 2: 50}  # by the number of arguments
 # The number of formulas grows exponentially with their price, and so does the time to meet the
 # true one. These are the iterations to wait at the lowest price, and the price that doubles them.
-_LEAST_PATIENCE, _LOWEST_PRICE, _DOUBLING = P("PA",5), 8.0, P("DO",7.0)
+_LEAST_PATIENCE, _LOWEST_PRICE, _DOUBLING = 5, 30.0, 7.0
 
 
-def write(task: FormulaTask, config: DiscoverConfig, rng: np.random.Generator, is_stopped: Callable[[], bool]) -> None:
+def write(
+    task: FormulaTask,
+    config: DiscoverConfig,
+    rng: np.random.Generator,
+    is_stopped: Callable[[], bool],
+) -> None:
     """It leaves the best formulas in `task.leaders`."""
     best, waited = task.best_score, 0
     for done in range(_MOST_ITERATIONS[task.n_arguments]):
@@ -28,13 +32,11 @@ def write(task: FormulaTask, config: DiscoverConfig, rng: np.random.Generator, i
         if is_stopped() or math.log2(max(waited, 1) / _LEAST_PATIENCE) >= doublings:
             break
         if done % _LIFE == 0:
-            search = Search(cast(Task, task), grammar.search_config(config, int(rng.integers(2**31))))
+            search = Search(
+                cast(Task, task), grammar.search_config(config, int(rng.integers(2**31)))
+            )
             search.controller.compile()
         search.step()
         task.try_out(codes for each in task.leaders for codes in grammar.simpler(each.codes))
         waited = 0 if task.best_score < best - 1 else waited + 1
         best = task.best_score
-    if P("DBG",0):
-        from ..program import Program
-        print("  iterations", done, len(task._rewards), len(task._places), round(best-task.base,1))
-        for w in task.leaders[:P("DBG",0)]: print(f"    {w.merit:.1f} {w.residual/w.place.tolerated:.2g} {Program(w.place.slot.frame)} {w.subset}", Program.decode(grammar.LIBRARY, w.codes), w.numbers[w.numbers!=0].round(3))
