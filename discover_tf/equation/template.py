@@ -18,7 +18,7 @@ from .term_text import read_sum
 Tokens = tuple[Token, ...]
 
 HOLE = Token("hole", Op.FIELD)  # where a frame takes its function
-MOST_NUMBERS, MOST_FUNCTIONS = 8, 3
+MOST_NUMBERS, MOST_FUNCTIONS, _MOST_NAMES = 8, 3, 20  # inner ones; and with the coefficients
 # Longer names are more likely to be slips, as in `ux` or `sni(u)`.
 _NAME = re.compile(rf"(?<![\w.])((?:{'|'.join(greeks)}|[A-Za-z])\d*)\b(\()?")
 
@@ -63,9 +63,9 @@ def _unknowns(text: str, variables: Variables) -> tuple[list[str], list[str]]:
 
 def _read(text: str, variables: Variables) -> Stated:
     numbers, functions = _unknowns(text, variables)
-    if len(numbers) > 2 * MOST_NUMBERS + 4 or len(functions) > MOST_FUNCTIONS:
+    if len(numbers) > _MOST_NAMES or len(functions) > MOST_FUNCTIONS:
         raise DiscoverError(
-            f"at most {MOST_FUNCTIONS} unknown functions and {MOST_NUMBERS} inner numbers can be fitted"
+            f"at most {MOST_FUNCTIONS} unknown functions and {_MOST_NAMES} numbers can be fitted"
         )
     if both := set(numbers) & set(functions):
         raise DiscoverError(f"{both.pop()} is both a number and a function; rename one")
@@ -78,7 +78,7 @@ def _read(text: str, variables: Variables) -> Stated:
     )
     groups: dict[object, list[Tokens]] = defaultdict(list)
     for sign, term in _summands(read_sum(text, wider)):
-        factors, rest = _without_factors(term, numbers, text)
+        factors, rest = _without_factors(term, numbers)
         held = sorted({token.name for token in rest} & set(functions))
         groups[tuple(held or factors) or len(groups)].append(
             rest if sign > 0 else (OPERATORS["neg"], *rest)
@@ -124,22 +124,22 @@ def _summands(program: Program) -> Iterable[tuple[int, Program]]:
             yield sign, term
 
 
-def _without_factors(term: Program, numbers: Sequence[str], text: str) -> tuple[list[str], Tokens]:
+def _without_factors(term: Program, numbers: Sequence[str]) -> tuple[list[str], Tokens]:
     """The unknown numbers that only scale `term`, and the rest of it."""
     root = term.tokens[0]
     if root.name in numbers:
         return [root.name], (number_token(1),)
     if root.op == Op.NUMBER and root.value != 1:
         raise DiscoverError(
-            f"every term's coefficient is fitted; write a name in place of {root.value:g} in {text[:80]!r}"
+            f"every term's coefficient is fitted; write a name in place of {root.value:g}"
         )
     if root.op not in (Op.MUL, Op.DIV) and root.name != "neg":
         return [], term.tokens
     first = term.subtree(1)
-    factors, kept = _without_factors(first, numbers, text)
+    factors, kept = _without_factors(first, numbers)
     second = term.tokens[1 + len(first.tokens) :]
     if root.op == Op.MUL:
-        more, second = _without_factors(Program(second), numbers, text)
+        more, second = _without_factors(Program(second), numbers)
         one = (number_token(1),)
         if one in (kept, second):
             return factors + more, second if kept == one else kept

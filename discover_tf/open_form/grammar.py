@@ -102,7 +102,10 @@ def formula(codes: Codes) -> Formula | None:
 
 
 def simpler(codes: Codes) -> Iterator[Codes]:
-    """With one operator replaced by one of its operands; 1/(c + 1/g) as g/(g + c); or g (g + c) as a square."""
+    """With an operator replaced by an operand, 1/(c + 1/g) by g/(g + c), or g (g + c) by a square.
+
+    Their numbers are fitted anew.
+    """
     program = Program.decode(LIBRARY, codes)
 
     def end(start: int) -> int:

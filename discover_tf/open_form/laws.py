@@ -114,7 +114,7 @@ class Laws:
     def that_fit(
         self, closed: Sequence[Fitted], tolerated: float, series: Sequence[Series]
     ) -> list[Fitted]:
-        """Long formulas imitate to many digits, so one fails if `series` still improve it tenfold."""
+        """Imitations can be good to many digits. One fails if `series` improve it tenfold."""
         longest = tuple(
             each._replace(degrees=DEGREES[1]) for each in series if not each.slot.arguments[1:]
         )
@@ -127,7 +127,7 @@ class Laws:
                 known,
                 fitted.right_side - self.evidence.target,
             )
-            return bool(fitted.residual < DECISIVE * max(left @ left, _ROUNDING))
+            return bool(fitted.residual < DECISIVE * max(float(left @ left), _ROUNDING))
 
         return [each for each in closed if each.residual <= tolerated and is_whole(each)]
 

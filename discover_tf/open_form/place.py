@@ -26,9 +26,7 @@ from .refine import Fitted
 Subset = tuple[int, ...]  # of the powers that join a formula
 
 _STARTS_PER_CONSTANT = 32
-_FACTORS = np.sign(FACTORS) * np.abs(FACTORS) ** P(
-    "SP", 0.6
-)  # 1/8 to 8, as a wave's basin is narrow
+_FACTORS = np.sign(FACTORS) * np.abs(FACTORS) ** 0.6  # 1/8 to 8, as a wave's basin is narrow
 _RADIANS = 2.5  # over a coordinate's mean size, for a wave of the natural frequency
 _MOST_ROWS = 40  # more are sketched by a random projection
 _FELT = 1e-9  # a smaller share of its terms is left of a sum only by rounding
@@ -48,7 +46,8 @@ class Place:
         arguments = self.slot.arguments
         nodes = [each.basis.nodes(DEGREES[len(arguments)]) for each in arguments]
         by_axis = (each.basis.values(z, len(z)) for each, z in zip(arguments, nodes, strict=True))
-        by_node = np.linalg.solve(reduce(np.kron, by_axis).T, evidence.blocks([self.slot])[0])
+        elements = reduce(lambda a, b: np.asarray(np.kron(a, b)), by_axis)
+        by_node = np.linalg.solve(elements.T, evidence.blocks([self.slot])[0])
         self._nodes = np.array(list(product(*nodes))).T[[0, -1]]
         self._system = _shortened(outside(others, np.vstack([by_node, evidence.target])))
         self._tables: dict[Subset, tuple[Table, float]] = {}

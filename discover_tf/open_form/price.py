@@ -1,4 +1,4 @@
-"""The length of a term's description, in the units of a chi-square: -2 ln of a prior probability."""
+"""The length of a term's description: -2 ln of its prior probability, as is a chi-square."""
 
 from functools import lru_cache
 

@@ -145,7 +145,7 @@ def _simple_values(numbers: Sequence[float], errors: Floats) -> Iterator[tuple[i
 
 
 def with_small_phases(evidence: Evidence, fitted: Fitted) -> Fitted:
-    """sin(3 x + 0.8) for sin(3 x - 18.05). A half turn is tried first; a coefficient may undo it."""
+    """sin(3 x + 0.8) for sin(3 x - 18.05). A coefficient can often undo half a turn."""
     for number, frequency in _phases(fitted.law):
         for turn in (math.pi, 2 * math.pi):
             numbers = list(fitted.law.numbers)

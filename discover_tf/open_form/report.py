@@ -28,7 +28,7 @@ def can_be_shown(law: Law) -> bool:
 def equation_of(evidence: Evidence, lhs: str, fitted: Fitted) -> Equation:
     law, variables = fitted.law, evidence.space.variables
     terms = list(map(Program, fitted.terms))
-    parts, curves = list(zip(fitted.weights.tolist(), terms, strict=False)), []
+    parts, curves = list(zip(fitted.weights.tolist(), terms, strict=False)), list[Curve]()
     errors, first = covariance(evidence, fitted), len(terms)
     for series in law.series:
         (argument,), own = series.slot.arguments, slice(first, first + series.degrees)

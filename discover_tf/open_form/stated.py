@@ -61,9 +61,8 @@ def _law(laws: Laws, stated: Stated) -> Law:
         terms += [] if laws.config.check_units else [slot.example]
     for term in terms:
         if not laws.admits(term):
-            raise DiscoverError(
-                f"the stated term {Program(term)} disagrees with {' or '.join(evidence.bank.knowledge.stated)}"
-            )
+            rules = " or ".join(evidence.bank.knowledge.stated)
+            raise DiscoverError(f"the stated term {Program(term)} disagrees with {rules}")
     if len(stated.terms) + len(series) + len(laws.structures.required) > laws.config.max_terms:
         raise DiscoverError(f"more terms are stated than max_terms, {laws.config.max_terms}")
     return Law(stated.terms, (1.0,) * len(stated.numbers), tuple(series))

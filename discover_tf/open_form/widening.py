@@ -87,7 +87,7 @@ class _Widening:
         return Conclusion(laws, closed).against(self._plain, plain) if closed else self._plain
 
     def _explains(self, plain: Fitted) -> bool:
-        """Whether a further function would have nothing to fit but noise, or the stencils' error."""
+        """Whether a further function could fit only noise, or the stencils' error."""
         evidence = self._evidence
         if not evidence.is_noisy:
             return evidence.headroom(
@@ -101,7 +101,7 @@ class _Widening:
         return chi_square < rows + _DEVIATIONS * math.sqrt(2 * rows)
 
     def _may_be_a_series(self) -> bool:
-        """For one function, of which its own terms are part. A polynomial must be clearly longer."""
+        """Whether a formula could be shorter than its terms; clearly so, if it is a polynomial."""
         is_usual = all(map(is_polynomial, self._own))
         slots = self._slots.holding(self._own) + ([] if is_usual else self._fluxes)
         return self._structures.saving(self._laws.own, self._allowed(slots)) > is_usual * MARGIN / 2
@@ -140,7 +140,7 @@ class _Widening:
         return sorted(found, key=by_score)
 
     def _with_source(self, best: Structure) -> Answer | None:
-        """Under noise a series in two coordinates would fit anything, so only formulas are tried."""
+        """Under noise a series in two coordinates fits anything, so only formulas are tried."""
         evidence, laws = self._evidence, self._laws
         if not evidence.is_noisy or best.residual < max(evidence.plausible, LARGEST_TRUNCATION**2):
             return None
