@@ -55,12 +55,14 @@ def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result
     """One search per left side."""
     results: list[Result] = []
     problems = make_problems(data, config, reuse=around.reuse)
-    kind = "table" if isinstance(data, TabularDataset) else "grid"
+    # Formulas are fitted by the kernels of tables.
+    is_open = config.open_form is not False
+    kinds = ["table"] if isinstance(data, TabularDataset) else ["grid", *["table"] * is_open]
     with (
         around.checkpoints,
         full_collections_rare(),
         one_blas_thread,
-        precompiling(kind) as is_first_run,
+        precompiling(*kinds) as is_first_run,
     ):
         if is_first_run:  # while the other process compiles
             from . import controller  # noqa: F401

@@ -65,7 +65,7 @@ class FormulaTask:
         to_beat: float,
         admits: Callable[[Tokens], bool] | None,
     ) -> None:
-        self._evidence, self._places, self._admits = evidence, places, admits
+        self._evidence, self.places, self._admits = evidence, places, admits
         self._threads, self._rewards = Threads(), dict[Codes, float]()
         self.n_arguments = len(places[0].slot.arguments)
         self._canonical = np.arange(len(self.library))
@@ -90,7 +90,7 @@ class FormulaTask:
             for codes in unseen
             if (formula := grammar.formula(codes)) and all(formula.leaves[: self.n_arguments])
         }
-        for place in self._places:
+        for place in self.places:
             # One that costs more than a formula which fits needs no trial.
             dearest = min(self.best_score + MARGIN - self._perfect_score(place), _LONGEST)
             formulas = {c: f for c, f in whole.items() if place.formula_price(f) < dearest}

@@ -158,7 +158,7 @@ class Structures:
             counts = ends + 1 + n_known
             scores = evidence.deviance(residuals[ends]) + evidence.coefficient_price * counts
             # With a coefficient for most rows, a series would explain anything.
-            scores[1:][counts[1:] > evidence.bank.n_rows / 2] = np.inf
+            scores[1:][counts[1:] > evidence.bank.n_rows / (3 if evidence.is_noisy else 2)] = np.inf
             at = int(scores.argmin())
             longer = law._replace(series=(*law.series, Series(slot, at + 1)))
             found.append(

@@ -12,8 +12,10 @@ from ..train import Search
 from . import grammar
 from .formulas import FormulaTask
 
-_LIFE = 25  # iterations; by then a controller has settled, and makes way for a new one
-_MOST_ITERATIONS = {1: 100, 2: 50}  # by the number of arguments
+# After so many iterations a controller has settled, and makes way for a new one.
+_LIFE, _LIVES = 25, 4
+# Iterations times places, by the number of arguments. It bounds the time spent where nothing fits.
+_MOST_TRIALS = {1: 180, 2: 60}
 # The number of formulas grows exponentially with their price, and so does the time to meet the
 # true one. These are the iterations to wait at the lowest price, and the price that doubles them.
 _LEAST_PATIENCE, _LOWEST_PRICE, _DOUBLING = 5, 30.0, 7.0
@@ -27,7 +29,7 @@ def write(
 ) -> None:
     """It leaves the best formulas in `task.leaders`."""
     best, waited = task.best_score, 0
-    for done in range(_MOST_ITERATIONS[task.n_arguments]):
+    for done in range(min(_LIVES * _LIFE, _MOST_TRIALS[task.n_arguments] // len(task.places))):
         doublings = max(best - task.base - _LOWEST_PRICE, 0) / _DOUBLING
         if is_stopped() or math.log2(max(waited, 1) / _LEAST_PATIENCE) >= doublings:
             break

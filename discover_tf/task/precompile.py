@@ -21,12 +21,12 @@ _LONGEST = {"grid": "tiles.run", "table": "descent.fit_programs"}
 
 
 @contextmanager
-def precompiling(kind: str) -> Iterator[bool]:
-    """For a "grid" or a "table"; gives whether there is anything to do."""
+def precompiling(kind: str, *later: str) -> Iterator[bool]:
+    """For a "grid" or a "table", and then any `later` kind; gives whether there is work to do."""
     if is_cached(_LONGEST[kind]) or usable_cpus() < 2:
         yield False
         return
-    command = [sys.executable, "-P", "-m", __name__, kind]
+    command = [sys.executable, "-P", "-m", __name__, kind, *later]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as helper:
         try:
             yield True
@@ -58,4 +58,5 @@ def compile_for(kind: str) -> None:
 
 
 if __name__ == "__main__":
-    compile_for(sys.argv[1])
+    for each in sys.argv[1:]:
+        compile_for(each)
