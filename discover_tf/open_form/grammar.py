@@ -21,6 +21,7 @@ _CONST = (OPERATORS["const"],)
 _WITH_NUMBER = {
     "shift": lambda a: call("add", a, _CONST),
     "scale": lambda a: call("mul", _CONST, a),
+    "mix": lambda a, b: call("add", a, call("mul", _CONST, b)),
     "power": lambda a: call("pow", a, _CONST),
 }
 _WAVES, _POWERS = ("sin", "cos"), ("power", "n2", "n3", "inv", "sqrt")
@@ -29,7 +30,10 @@ _MOST_TOKENS, _MOST_NUMBERS = 14, 4
 # The search has tens of iterations, where one for whole terms has hundreds.
 _LEARNING_RATE_FACTOR = 8.0
 
-VARIABLES = Variables(("z", "w"), operators=tuple(Operator(name, "a") for name in _WITH_NUMBER))
+VARIABLES = Variables(
+    ("z", "w"),
+    operators=tuple(Operator(name, "a + b" if name == "mix" else "a") for name in _WITH_NUMBER),
+)
 LIBRARY = Library.of(
     VARIABLES, [*VARIABLES.fields, "add", "mul", "div", "neg", *_WITH_NUMBER, *_POWERS, *_FUNCTIONS]
 )
@@ -39,7 +43,8 @@ _ROOTS = ("add", "mul", "div", *_POWERS, *_FUNCTIONS)  # the fit supplies a fact
 _RELATIONS = (
     Relation(("scale", "neg"), ("scale", "mul", "div", "n2", "n3", "inv", "abs"), "child"),
     Relation(("scale",), ("neg", "power", "sqrt", "log"), "child"),
-    Relation(("shift",), ("shift", "add", "exp", "neg"), "child"),
+    Relation(("scale", "neg"), ("mix",), "rchild"),
+    Relation(("shift",), ("shift", "add", "mix", "exp", "neg"), "child"),
     Relation(("neg",), ("neg", "sinh", "cosh", "tanh", "atan", *_WAVES), "child"),
     Relation((*_POWERS, "exp"), ("log",), "child"),
     Relation(("power", "inv", "sqrt", "exp"), _POWERS, "child"),

@@ -80,7 +80,7 @@ class Place:
             ]
             table = table._replace(
                 sizes=table.sizes / np.where(is_coordinate, _RADIANS, 1),
-                starts_per_constant=_STARTS_PER_CONSTANT,
+                starts_per_constant=_STARTS_PER_CONSTANT * len(self.slot.arguments),
                 factors=_FACTORS,
                 linear_map=np.array(system[:-1].T, order="C"),
             )

@@ -18,7 +18,7 @@ from ..equation.monomial import (
 )
 from ..functions import Op, Token, derivative_name
 from ..functions.curve import Basis
-from ..library import Library
+from ..library import Library, Variables
 from ..program import Program
 from ..task.pde.terms import TermSpace
 from .law import HOLE, ONE, Argument, Slot, Tokens, call, times, total
@@ -58,6 +58,7 @@ class Slots:
                 Slot(times((HOLE,), self._tokens(self._without(term, atom))), (argument,))
                 for term in terms
                 for atom, argument in self._arguments.items()
+                if not any(_is_derivative_of_function(each, self._variables) for each, _ in term)
             )
         )
 
@@ -148,6 +149,11 @@ class Slots:
 
     def _tokens(self, term: Monomial) -> Tokens:
         return to_program(term, self._variables).tokens if term else ONE
+
+
+def _is_derivative_of_function(atom: Atom, variables: Variables) -> bool:
+    """Such as (exp u)_x, which a flux holds already."""
+    return bool(atom.names and variables.token(atom.names[0]).order)
 
 
 def argument_of(space: TermSpace, tokens: Tokens) -> Argument | None:

@@ -1,9 +1,11 @@
 """Which slots and plain terms a law has, with each function left as a Chebyshev series."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..aggregate.subsets import best_subsets
 from ..runtime.arrays import Floats
@@ -61,14 +63,19 @@ class Structures:
 
     def saving(self, terms: Sequence[Tokens], slots: Sequence[Slot]) -> float:
         """The most price that a formula in one slot could save, by replacing some of `terms`."""
-        columns, prices = self._plain_columns(terms), np.array(list(map(term_price, terms)))
-        savings = [0.0]
-        for slot, block in zip(slots, self._evidence.blocks(slots), strict=True):
-            if np.isfinite(block).all():
-                left = np.linalg.norm(outside(span(block), columns), axis=1)
-                is_held = left < _HELD * np.linalg.norm(columns, axis=1)
-                savings.append(prices[is_held].sum() - slot_price(slot))
-        return max(savings)
+        prices = np.array(list(map(term_price, terms)))
+        self._evidence.blocks(slots)  # together
+        return max(
+            [0.0, *(prices[self._held(terms, slot)].sum() - slot_price(slot) for slot in slots)]
+        )
+
+    def _held(self, terms: Sequence[Tokens], slot: Slot) -> NDArray[np.bool_]:
+        """Which of `terms` the slot's longest series could be."""
+        columns, (block,) = self._plain_columns(terms), self._evidence.blocks([slot])
+        if not np.isfinite(block).all():
+            return np.zeros(len(terms), bool)
+        left = np.linalg.norm(outside(span(block), columns), axis=1)
+        return np.asarray(left < _HELD * np.linalg.norm(columns, axis=1))
 
     def pairs(self, singles: Sequence[Structure], slots: Sequence[Slot]) -> list[Structure]:
         screened = [
@@ -117,7 +124,11 @@ class Structures:
             law = law._replace(series=tuple(map(self._generous, law.series)))
             fixed = np.vstack(list(map(self._evidence.series_columns, law.series)))
             room = self.most_terms - len(self.required) - len(law.series)
-            found.append(self.with_best_degrees(law._replace(terms=self.best_terms(fixed, room))))
+            terms = self.best_terms(fixed, room)[len(self.required) :]
+            for slot, _ in law.series:
+                if not slot.arguments[1:]:  # the others can be nearly anything
+                    terms = tuple(compress(terms, ~self._held(terms, slot)))
+            found.append(self.with_best_degrees(law._replace(terms=(*self.required, *terms))))
         return sorted(found, key=lambda each: each.score)
 
     def with_best_degrees(self, law: Law) -> Structure:
