@@ -1,7 +1,7 @@
 """The controller's task of writing a formula for an unknown function."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from .grammar import Codes, Formula
 from .law import Law, Tokens
 from .place import Place, Subset
 from .price import MARGIN
+from .rational import as_one_fraction
 from .refine import HUGE
 
 # An imitation gains a digit by a few more tokens, and so does a step towards the true formula.
@@ -49,8 +50,13 @@ class Written(NamedTuple):
             < _LONGEST
         )
 
-    def law(self) -> Law:
-        return self.place.law(self.formula, self.numbers, self.subset)
+    def laws(self) -> Iterator[Law]:
+        """As it is written, and as one fraction if it is rational."""
+        yield self.place.law(self.formula, self.numbers, self.subset)
+        if self.formula.n_summands == 1 and (
+            other := as_one_fraction(self.formula.tokens, self.numbers)
+        ):
+            yield self.place.law(grammar.formula_of(other[0]), other[1], self.subset)
 
 
 class FormulaTask:

@@ -1,6 +1,6 @@
 """The language in which the controller writes a function of one or two arguments."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -18,7 +18,7 @@ Codes = tuple[int, ...]
 
 _CONST = (OPERATORS["const"],)
 # A fitted number comes with its operator, so that no draw is spent on arithmetic among numbers.
-_WITH_NUMBER = {
+_WITH_NUMBER: dict[str, Callable[..., Tokens]] = {
     "shift": lambda a: call("add", a, _CONST),
     "scale": lambda a: call("mul", _CONST, a),
     "mix": lambda a, b: call("add", a, call("mul", _CONST, b)),
@@ -98,19 +98,19 @@ def formula(codes: Codes) -> Formula | None:
         write = _WITH_NUMBER.get(token.name)
         return write(*operands) if write else (token, *chain(*operands))
 
-    tokens = program.fold(visit)
+    return formula_of(program.fold(visit))
+
+
+def formula_of(tokens: Tokens) -> Formula:
     summands = [term.tokens for _, term in Program(tokens).signed_terms()]
-    leaves = codes.count(0), codes.count(1)
+    leaves = tokens.count(LIBRARY.tokens[0]), tokens.count(LIBRARY.tokens[1])
     return Formula(
         tokens, token_rows(tokens)[0], sum(map(term_price, summands)), len(summands), leaves
     )
 
 
 def simpler(codes: Codes) -> Iterator[Codes]:
-    """With an operator replaced by an operand, 1/(c + 1/g) by g/(g + c), or g (g + c) by a square.
-
-    Their numbers are fitted anew.
-    """
+    """With an operator replaced by one of its operands, or g (g + c) by (g + c)^2."""
     program = Program.decode(LIBRARY, codes)
 
     def end(start: int) -> int:
@@ -121,9 +121,6 @@ def simpler(codes: Codes) -> Iterator[Codes]:
         for _ in range(token.arity):
             yield before + codes[start : end(start)] + after
             start = end(start)
-        if program.names[at : at + 3] == ["inv", "shift", "inv"]:
-            (div, shift), inner = LIBRARY.encode(["div", "shift"]), codes[at + 3 : end(at)]
-            yield (*before, div, *inner, shift, *inner, *after)
         if token.name == "mul":
             first, second = sorted(
                 [codes[at + 1 : end(at + 1)], codes[end(at + 1) : end(at)]], key=len

@@ -104,7 +104,7 @@ class Laws:
                 evidence, places, to_beat, self.admits if self.config.check_units else None
             )
             write(task, self.config, self._rng, self._is_stopped)
-            fits = self.fits(each.law() for each in task.leaders if each.is_short)
+            fits = self.fits(law for each in task.leaders if each.is_short for law in each.laws())
             fits[:_RESELECTED] = [self.with_best_terms(each, kept) for each in fits[:_RESELECTED]]
             fits.sort(key=by_score)
             closed += [each for each in fits if not each.law.series and self.allows(each)]
