@@ -27,6 +27,7 @@ ABLATIONS: dict[str, Fields] = {
     "no-flux-forms": {"flux_forms": False},
     "no-formulas": {"write_formulas": False},
     "no-snapping": {"snap_numbers": False},
+    "no-mixed-derivatives": {"mixed_derivatives": False},
     UNTRAINED: {"learning_rate": 0},
 }
 

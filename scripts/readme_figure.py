@@ -1,4 +1,4 @@
-"""Fit demo-burgers, integrate the equation found, and draw both as docs/example.png."""
+"""Fit demo-uptake, integrate the equation found, and draw both as docs/example.png."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ TARGET = Path(__file__).parents[1] / "docs/example.png"
 
 
 def main() -> None:
-    data = kd.load_dataset("demo-burgers")
+    data = kd.load_dataset("demo-uptake")
     result = kd.Model(seed=0).fit(data).result_
     simulation = result.simulate(tolerance=1e-8)
     figure = comparison_figure(

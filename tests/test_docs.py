@@ -13,6 +13,7 @@ from discover_tf.train import Search
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.S)
 WHOLE = ["README.md", "docs/tutorial.md", "docs/extending.md", "docs/reports.md", "docs/sweeps.md"]
+WHOLE += ["docs/open_form.md"]
 WITH_GIVEN = ["docs/usage.md", "docs/config.md", "docs/noise.md", "docs/cluster.md"]
 WITH_GIVEN += ["docs/knowledge.md"]
 # These need a GPU, minutes of training, or files that only the reader has.
