@@ -113,10 +113,9 @@ def _needs_network(data: Data, config: DiscoverConfig) -> bool:
 
 def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> Result:
     config, devices = problem.config, {"scorer": problem.task.device}
-    limit = Limit(config.max_seconds, 0.0, around.stop)
     if known := without_search(problem):
         return _result(problem, *known, digest, devices)
-
+    limit = Limit(config.max_seconds, 0.0, around.stop)
     if found := from_stated(problem, limit.is_reached):
         return _result(problem, found, limit.reason or "template", digest, devices)
 
@@ -131,10 +130,11 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
             found, problem = search.conclude(), search.problem
         else:
             found = answer(problem, search)
-    if config.open_form and search.aggregator and stop_reason not in UNFINISHED_REASONS:
-        limit = Limit(
-            config.max_seconds, searching(search.stopwatch.seconds) - earlier, around.stop
-        )
+    if config.open_form and search.aggregator:
+        spent = searching(search.stopwatch.seconds) - earlier
+        limit = Limit(config.max_seconds, spent, around.stop)
+        if stop_reason in UNFINISHED_REASONS:
+            limit.reason = stop_reason
         with search.stopwatch("open_form"):
             found = widened(problem, found, search.aggregator.terms, limit.is_reached)
         stop_reason = limit.reason or stop_reason

@@ -72,4 +72,4 @@ def with_noise(found: Answer, space: TermSpace | None, is_allowed_for: bool) -> 
         return found
     how = "with" if is_allowed_for else "with no further"
     note = f"{space.noise.description} {how} allowance for the noise."
-    return replace(found, noise=space.noise.shares, notes=(note,))
+    return replace(found, noise=space.noise.shares, notes=(note, *found.notes))

@@ -43,7 +43,7 @@ class Truncation:
 
     def refit(self, terms: Sequence[Monomial], weights: Floats) -> tuple[Floats, float]:
         """The terms' coefficients with those columns beside them, and the relative residual."""
-        bank, limits = self._bank, self._limits(terms, weights)
+        bank, limits = self._bank, self.limits(terms, weights)
         pieces, in_space = bank.usable([piece for piece in limits if piece not in terms])
         columns = np.vstack([bank.vectors(terms), in_space, *self._in_time])
         bounds = [(-np.inf, np.inf)] * len(terms) + [limits[p] for p in pieces] + _TIME_BOUNDS
@@ -61,7 +61,7 @@ class Truncation:
         refitted = (start + size * change.x) / scales
         return refitted[: len(terms)], float(size * np.linalg.norm(change.fun))
 
-    def _limits(self, terms: Sequence[Monomial], weights: Floats) -> dict[Monomial, list[float]]:
+    def limits(self, terms: Sequence[Monomial], weights: Floats) -> dict[Monomial, list[float]]:
         """Each piece of truncation error, with the range of its coefficient."""
         limits: dict[Monomial, list[float]] = defaultdict(lambda: [0.0, 0.0])
         parts = [

@@ -1,5 +1,6 @@
 """Reading terms with unknowns, such as "a*u_xx + u/(b + u)" or "f(u)". Nothing is evaluated."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,10 @@ HOLE = Token("hole", Op.FIELD)  # where a frame takes its function
 MOST_NUMBERS, MOST_FUNCTIONS, _MOST_NAMES = 8, 3, 20  # inner ones; and with the coefficients
 # Longer names are more likely to be slips, as in `ux` or `sni(u)`.
 _NAME = re.compile(rf"(?<![\w.])((?:{'|'.join(greeks)}|[A-Za-z])\d*)\b(\()?")
+_HOW = (
+    "Write the right side like a*u_xx + u/(b + u) + diff_x(f(u)*u_x), and name each unknown by a "
+    "letter, with digits if need be"
+)
 
 
 class UnknownFunction(NamedTuple):
@@ -56,9 +61,9 @@ def read_stated(
 
 
 def _unknowns(text: str, variables: Variables) -> tuple[list[str], list[str]]:
-    found = [each for each in _NAME.findall(text) if each[0] not in variables.known_tokens]
+    found = [each for each in _NAME.findall(text) if each[0] not in (*variables.known_tokens, "pi")]
     numbers, functions = ([*dict.fromkeys(n for n, c in found if c == kind)] for kind in ("", "("))
-    return [name for name in numbers if name != "pi"], functions
+    return numbers, functions
 
 
 def _read(text: str, variables: Variables) -> Stated:
@@ -77,7 +82,7 @@ def _read(text: str, variables: Variables) -> Stated:
         variables, fields=(*variables.fields, *numbers), operators=(*variables.operators, *rows)
     )
     groups: dict[object, list[Tokens]] = defaultdict(list)
-    for sign, term in _summands(read_sum(text, wider)):
+    for sign, term in _summands(_program(text, wider)):
         factors, rest = _without_factors(term, numbers)
         held = sorted({token.name for token in rest} & set(functions))
         groups[tuple(held or factors) or len(groups)].append(
@@ -105,6 +110,28 @@ def _read(text: str, variables: Variables) -> Stated:
         else:
             terms.append(tokens)
     return Stated(tuple(terms), tuple(inner), tuple(unknown))
+
+
+def _program(text: str, variables: Variables) -> Program:
+    if "pi" not in variables.known_tokens:
+        text = re.sub(r"\bpi\b", repr(math.pi), text)
+    try:
+        program = read_sum(text, variables)
+    except DiscoverError as error:
+        raise DiscoverError(f"{re.split('; (?:write|choose)', str(error))[0]}. {_HOW}") from None
+
+    def visit(token: Token, below: list[Tokens]) -> Tokens:
+        """u_xx by one stencil, which is closer and narrower than two in turn."""
+        tokens = (token, *chain(*below))
+        if token.order and all(each.order for each in tokens[:-1]) and tokens[-1].op == Op.FIELD:
+            orders = [
+                sum(t.order for t in tokens[:-1] if t.index == at)
+                for at in range(len(variables.axes))
+            ]
+            return (*map(variables.token, variables.derivative_tokens(orders)), tokens[-1])
+        return tokens
+
+    return Program(program.fold(visit))
 
 
 def _has_two_arguments(name: str, text: str) -> bool:

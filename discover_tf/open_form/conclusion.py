@@ -4,15 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
+from ..answer.finalist import LARGEST_TRUNCATION
+from ..answer.truncation import Truncation
 from ..answer.verdict import MOST_RIVALS
+from ..equation.monomial import expand
+from ..program import Program
 from ..result.records import Answer, Entry, Verdict
 from . import report
-from .evidence import Evidence
-from .law import HOLE, Law, Series
+from .evidence import Evidence, span
+from .law import HOLE, Law, Series, holds_numbers
 from .laws import DECISIVE, Laws
 from .price import MARGIN
 from .refine import Fitted, fit, number_errors, snapped, with_small_phases
 from .slots import argument_of
+
+_REDUNDANT = (
+    "Some of its numbers can trade off against others, so only their combinations are known."
+)
 
 
 def best_curve(laws: Laws, curves: Sequence[Fitted]) -> list[Fitted]:
@@ -53,7 +61,7 @@ class Conclusion:
         entry = answer.best
         kept = (e for e in plain.front if e.complexity < entry.complexity or e.nmse < entry.nmse)
         front = tuple(sorted([*kept, entry], key=attrgetter("complexity")))
-        return replace(answer, front=front, noise=plain.noise, notes=plain.notes)
+        return replace(answer, front=front, noise=plain.noise, notes=plain.notes + answer.notes)
 
     def as_rival_to(self, plain: Answer, plain_fit: Fitted) -> Answer:
         """`plain` has won, but perhaps not clearly."""
@@ -83,6 +91,7 @@ class Conclusion:
 
         assert problem.space
         whole = evidence if evidence.is_noisy else Evidence(problem.space, problem.lhs)
+        free = self._without_truncation(free)
         law = free.law._replace(series=tuple(_over(whole, each) for each in free.law.series))
         if not (refitted := fit(whole, law)):  # it is not finite on the other time slices
             whole, refitted, verdict = evidence, free, "approximate"
@@ -96,7 +105,30 @@ class Conclusion:
             rivals=tuple(rivals),
             uncertainties=report.term_errors(whole, problem.lhs, final),
             inner_numbers=report.inner_numbers(refitted, errors, final, values, self._names),
+            notes=(_REDUNDANT,)
+            * (len(span(refitted.jacobian)) < len(refitted.jacobian) and not law.series),
         )
+
+    def _without_truncation(self, fitted: Fitted) -> Fitted:
+        """Without plain terms that a second-order solver would have added to the others."""
+        laws, variables = self._laws, self._evidence.space.variables
+        monomials = {
+            at: found.pop()
+            for at, term in enumerate(fitted.terms)
+            if len(found := set(expand(Program(term), variables)[-1])) == 1
+            and not holds_numbers(fitted.law.terms[at])
+        }
+        weights = fitted.weights[list(monomials)]
+        limits = Truncation(self._evidence.bank).limits(list(monomials.values()), weights)
+        stated = laws.config.template or laws.config.required_terms
+        errors = [
+            at
+            for (at, term), weight in zip(monomials.items(), weights, strict=True)
+            if term in limits and limits[term][0] <= weight <= limits[term][1] and not stated
+        ]
+        terms = tuple(term for at, term in enumerate(fitted.law.terms) if at not in errors)
+        simpler = fit(self._evidence, fitted.law._replace(terms=terms)) if errors else None
+        return simpler if simpler and simpler.residual < LARGEST_TRUNCATION**2 else fitted
 
     def _snapped(self, evidence: Evidence, free: Fitted) -> tuple[Fitted, dict[int, float]]:
         simpler, values = snapped(evidence, free) if self._laws.config.snap_numbers else (free, {})

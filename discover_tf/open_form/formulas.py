@@ -73,9 +73,9 @@ class FormulaTask:
     ) -> None:
         self._evidence, self.places, self._admits = evidence, places, admits
         self._threads, self._rewards = Threads(), dict[Codes, float]()
-        self.n_arguments = len(places[0].slot.arguments)
+        self.n_arguments = places[0].n_arguments
         self._canonical = np.arange(len(self.library))
-        self._canonical[1] = self.n_arguments - 1  # with one argument, w is z
+        self._canonical[1] = any(place.has_two_leaves for place in places)  # or else w is z
         self.base = min(map(self._perfect_score, places))
         self.best_score = to_beat  # or that of the best formula that fits
         self.leaders: list[Written] = []  # the best first; no two are spellings of one
@@ -94,7 +94,8 @@ class FormulaTask:
         whole = {
             codes: formula
             for codes in unseen
-            if (formula := grammar.formula(codes)) and all(formula.leaves[: self.n_arguments])
+            if (formula := grammar.formula(codes))
+            and sum(map(bool, formula.leaves)) >= self.n_arguments
         }
         for place in self.places:
             # One that costs more than a formula which fits needs no trial.

@@ -109,6 +109,14 @@ def formula_of(tokens: Tokens) -> Formula:
     )
 
 
+def product(f: Formula, g: Formula) -> Formula:
+    """f(z) g(w)"""
+    z, w = LIBRARY.tokens[:2]
+    return formula_of(
+        call("mul", f.tokens, tuple(w if token == z else token for token in g.tokens))
+    )
+
+
 def simpler(codes: Codes) -> Iterator[Codes]:
     """With an operator replaced by one of its operands, or g (g + c) by (g + c)^2."""
     program = Program.decode(LIBRARY, codes)

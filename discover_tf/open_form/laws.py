@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 from operator import attrgetter
 
 import numpy as np
@@ -11,9 +12,9 @@ from ..equation.monomial import Monomial, is_polynomial
 from ..equation.term_text import read_sum
 from ..program import Program
 from ..task.problem import Problem
-from . import report
+from . import grammar, report
 from .evidence import DEGREES, Evidence, outside, span
-from .formulas import FormulaTask
+from .formulas import FormulaTask, Written
 from .law import ONE, Law, Series, Tokens, holds_numbers
 from .place import Place
 from .refine import Fitted, fit
@@ -22,9 +23,9 @@ from .writer import write
 
 _POINTS, _FEWEST_SLICES = 10_000, 12  # of clean data, until the last fit
 _POLYNOMIALS, _OTHER_TERMS = 24, 80  # the simplest plain terms, per field and space axis
-_PLACES, _RESELECTED = 3, 3
+_PLACES, _RESELECTED, _FACTORS = 3, 3, 3
 DECISIVE = 100  # a ratio of squared residuals
-_ROUNDING = 1e-18
+_ROUNDING = 1e-16
 
 by_score = attrgetter("score")
 
@@ -39,7 +40,7 @@ class Laws:
     ) -> None:
         """The simplest of `terms` may join a law, and so may those of the `leader`."""
         assert problem.space and problem.bank_space
-        self.problem, self.config, self._is_stopped = problem, problem.config, is_stopped
+        self.problem, self.config, self.is_stopped = problem, problem.config, is_stopped
         self._rng, space = np.random.default_rng(self.config.seed), problem.space
         if not problem.bank_space.noise_floor:
             space = problem.bank_space.thinned(_POINTS, _FEWEST_SLICES)
@@ -93,6 +94,7 @@ class Laws:
         tolerated: float,
         to_beat: float = math.inf,
         kept: Sequence[Tokens] = (),
+        only_products: bool = False,
     ) -> list[Fitted]:
         """With a formula for each series, in turn; the best first. Some may not fit."""
         evidence, closed = self.evidence, []
@@ -100,16 +102,39 @@ class Laws:
             n_arguments = len(laws[0].law.series[0].slot.arguments)
             alike = [each for each in laws if len(each.law.series[0].slot.arguments) == n_arguments]
             places = [Place(evidence, each, tolerated, self.admits) for each in alike[:_PLACES]]
-            task = FormulaTask(
-                evidence, places, to_beat, self.admits if self.config.check_units else None
-            )
-            write(task, self.config, self._rng, self._is_stopped)
-            fits = self.fits(law for each in task.leaders if each.is_short for law in each.laws())
+            fits = self._products(places[0]) if n_arguments > 1 else []
+            if not (only_products or any(each.residual <= tolerated for each in fits)):
+                fits += self.fits(
+                    law for each in self._written(places, to_beat) for law in each.laws()
+                )
+                fits.sort(key=by_score)
             fits[:_RESELECTED] = [self.with_best_terms(each, kept) for each in fits[:_RESELECTED]]
             fits.sort(key=by_score)
             closed += [each for each in fits if not each.law.series and self.allows(each)]
             laws = [each for each in fits if each.law.series and each.residual <= tolerated][:1]
         return sorted(closed, key=by_score)
+
+    def _written(self, places: Sequence[Place], to_beat: float) -> list[Written]:
+        # Units are those of a whole term, which a factor is not.
+        is_whole = places[0].n_arguments == len(places[0].slot.arguments)
+        admits = self.admits if self.config.check_units and is_whole else None
+        task = FormulaTask(self.evidence, places, to_beat, admits)
+        write(task, self.config, self._rng, self.is_stopped)
+        return [each for each in task.leaders if each.is_short]
+
+    def _products(self, place: Place) -> list[Fitted]:
+        """Formulas f(z) g(w), whose factors are far easier to write one at a time."""
+        factors = [
+            self._written([each], math.inf)[:_FACTORS] for each in place.factors(self.evidence)
+        ]
+        laws = (
+            place.law(
+                grammar.product(f.formula, g.formula), np.hstack([0, f.numbers, g.numbers]), ()
+            )
+            for f, g in (product(*factors) if factors else ())
+            if f.formula.n_summands == g.formula.n_summands == 1
+        )
+        return self.fits(law for law in laws if all(map(self.admits, law.terms)))
 
     def that_fit(
         self, closed: Sequence[Fitted], tolerated: float, series: Sequence[Series]
@@ -123,10 +148,7 @@ class Laws:
             if self.evidence.is_noisy or not longest:
                 return True
             known = span(np.vstack([fitted.jacobian, *map(self.evidence.series_columns, longest)]))
-            left = outside(
-                known,
-                fitted.right_side - self.evidence.target,
-            )
+            left = outside(known, fitted.right_side - self.evidence.target)
             return bool(fitted.residual < DECISIVE * max(float(left @ left), _ROUNDING))
 
         return [each for each in closed if each.residual <= tolerated and is_whole(each)]

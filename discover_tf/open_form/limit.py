@@ -12,6 +12,8 @@ class Limit:
         self.reason: str | None = None  # once it has cut something short
 
     def is_reached(self) -> bool:
+        if self.reason:
+            return True
         if self._stop.is_set():
             self.reason = "interrupted"
         elif time.monotonic() > self._deadline:

@@ -5,6 +5,7 @@ to the residual of the whole PDE, with the law's other terms refitted. So a form
 PDE's own misfit, at the cost of 32 points.
 """
 
+import copy
 import math
 from collections.abc import Callable
 from functools import reduce
@@ -14,12 +15,12 @@ import numpy as np
 
 from ..const import make_table
 from ..const.descent import FACTORS, Table
-from ..functions import Op, Token
+from ..functions import Op, Token, number_token
 from ..program import Program
 from ..runtime.arrays import Floats
 from .evidence import DEGREES, Evidence, outside, span
 from .grammar import Formula
-from .law import ONE, Law, Tokens, call, unknown_number
+from .law import ONE, Argument, Law, Tokens, call, unknown_number
 from .price import term_price
 from .refine import Fitted
 
@@ -29,6 +30,8 @@ _STARTS_PER_CONSTANT = 32
 _FACTORS = np.sign(FACTORS) * np.abs(FACTORS) ** 0.6  # 1/8 to 8, as a wave's basin is narrow
 _RADIANS = 2.5  # over a coordinate's mean size, for a wave of the natural frequency
 _MOST_ROWS = 40  # more are sketched by a random projection
+_FAR = 3  # ranges, from an argument's zero to its values
+_ALTERNATIONS, _SEPARABLE = 30, 1e-2  # the second is a share of the residual to explain
 _FELT = 1e-9  # a smaller share of its terms is left of a sum only by rounding
 
 
@@ -48,8 +51,18 @@ class Place:
         by_axis = (each.basis.values(z, len(z)) for each, z in zip(arguments, nodes, strict=True))
         elements = reduce(lambda a, b: np.asarray(np.kron(a, b)), by_axis)
         by_node = np.linalg.solve(elements.T, evidence.blocks([self.slot])[0])
-        self._nodes = np.array(list(product(*nodes))).T[[0, -1]]
-        self._system = _shortened(outside(others, np.vstack([by_node, evidence.target])))
+        self._whole_system = outside(others, np.vstack([by_node, evidence.target]))
+        self._system, mesh = _shortened(self._whole_system), np.array(list(product(*nodes))).T
+        # The leaves z and w. With one argument they differ only if its origin is far away.
+        origins = [_origin(each) for each in arguments]
+        origins = origins if arguments[1:] else [0.0, *origins]
+        self._leaves = [
+            call("sub", each.tokens, (number_token(origin),)) if origin else each.tokens
+            for each, origin in zip((arguments[0], arguments[-1]), origins, strict=True)
+        ]
+        self._nodes = mesh[[0, -1]] - np.array(origins)[:, None]
+        self._is_coordinate = [arguments[at].tokens[0].op == Op.COORDINATE for at in (0, -1)]
+        self.n_arguments = len(arguments)
         self._tables: dict[Subset, tuple[Table, float]] = {}
 
         # A cubic may join a formula of one argument, and a constant one of two.
@@ -60,6 +73,32 @@ class Place:
         self.subsets = [each for n in range(len(usable) + 1) for each in combinations(usable, n)]
         self._leaf_price = term_price(z) - term_price(ONE) - 1
         self._frame_price = term_price(self.slot.around(z)) - term_price(z)
+
+    @property
+    def has_two_leaves(self) -> bool:
+        return self._leaves[0] != self._leaves[1]
+
+    def factors(self, evidence: Evidence) -> list["Place"]:
+        """If the function is a product f(z) g(w): a place for each, beside the other's curve."""
+        size, target = DEGREES[2], self._whole_system[-1]
+        tensor, curve = self._whole_system[:-1].reshape(size, size, -1), np.ones(size)
+        systems = [tensor[0], tensor[0]]
+        for axis in (0, 1) * _ALTERNATIONS:  # alternating least squares
+            systems[axis] = np.tensordot(curve, tensor, (0, 1 - axis))
+            curve = np.linalg.lstsq(systems[axis].T, target)[0]
+        residual = float(np.sum((curve @ systems[1] - target) ** 2))
+        if not residual < _SEPARABLE * (target @ target):
+            return []
+        places = [copy.copy(self), copy.copy(self)]
+        for axis, place in enumerate(places):
+            nodes = self._nodes[axis].reshape(size, size).take(0, 1 - axis)
+            place._nodes, place._leaves = np.array([nodes, nodes]), [self._leaves[axis]] * 2
+            place._system = _shortened(np.vstack([systems[axis], target]))
+            place._is_coordinate = [self._is_coordinate[axis]] * 2
+            place.n_arguments, place.subsets, place._tables = 1, [()], {}
+            # Sixteen nodes leave an error that the curve takes up and a formula cannot.
+            place.tolerated = 10 * evidence.tolerated(residual, 2 * size)
+        return places
 
     def price(self, subset: Subset) -> float:
         """Of all but the formula."""
@@ -75,12 +114,9 @@ class Place:
             powers = self._nodes[0] ** np.array(subset, int)[:, None]
             system = outside(span(powers @ self._system[:-1]), self._system)
             table = make_table(self._nodes, system[-1], "none")
-            is_coordinate = [
-                self.slot.arguments[at].tokens[0].op == Op.COORDINATE for at in (0, -1)
-            ]
             table = table._replace(
-                sizes=table.sizes / np.where(is_coordinate, _RADIANS, 1),
-                starts_per_constant=_STARTS_PER_CONSTANT * len(self.slot.arguments),
+                sizes=table.sizes / np.where(self._is_coordinate, _RADIANS, 1),
+                starts_per_constant=_STARTS_PER_CONSTANT * self.n_arguments,
                 factors=_FACTORS,
                 linear_map=np.array(system[:-1].T, order="C"),
             )
@@ -92,7 +128,7 @@ class Place:
         tokens, count = list[Token](), len(self._rest.numbers)
         for token in formula.tokens:
             if token.op == Op.FIELD:
-                tokens += self.slot.arguments[token.index].tokens
+                tokens += self._leaves[token.index]
             else:
                 tokens.append(unknown_number(count) if token.op == Op.CONST else token)
                 count += token.op == Op.CONST
@@ -113,6 +149,14 @@ class Place:
             np.linalg.norm(values @ matrix)
             > _FELT * np.linalg.norm(np.abs(values) @ np.abs(matrix))
         )
+
+
+def _origin(argument: Argument) -> float:
+    """A round number near its values if they are far from zero, as time stamps and kelvins are."""
+    low, high = argument.basis.low, argument.basis.high
+    if min(abs(low), abs(high)) < _FAR * (high - low):
+        return 0.0
+    return round(low, -math.floor(math.log10(high - low)))
 
 
 def _shortened(columns: Floats) -> Floats:

@@ -1,12 +1,14 @@
 """Fitting a template, or required terms with unknowns in them."""
 
 from collections.abc import Callable
+from itertools import filterfalse
 
 import numpy as np
 
 from ..aggregate import Aggregator
 from ..answer import with_noise
 from ..const.descent import FACTORS
+from ..equation import Equation
 from ..equation.template import Stated, read_stated
 from ..errors import DiscoverError
 from ..functions import Op
@@ -43,7 +45,7 @@ def from_stated(problem: Problem, is_stopped: Callable[[], bool]) -> Answer | No
         found = laws.that_fit(closed, tolerated, law.series) or best_curve(laws, found)
         if not found:
             raise DiscoverError(
-                "no formula was found for the unknown function, and only a function of one symbol "
+                "the unknown function has no formula, and only a function of one symbol "
                 "can be given as a curve; state more of it"
             )
     return with_noise(Conclusion(laws, found, stated.numbers).alone(), problem.space, True)
@@ -55,14 +57,21 @@ def _law(laws: Laws, stated: Stated) -> Law:
         arguments = tuple(filter(None, (argument_of(evidence.space, each) for each in expressions)))
         slot = Slot(frame, arguments, (name,))
         if len(arguments) < len(expressions) or not np.isfinite(evidence.blocks([slot])[0]).all():
-            raise DiscoverError(f"the term with {name} is not finite, or its argument is constant")
+            raise DiscoverError(
+                f"the term with {name} has a constant argument, or is not finite; "
+                "a derivative of it cannot be taken near missing values"
+            )
         degrees = min(DEGREES[len(arguments)], evidence.bank.n_rows // 8)
         series.append(Series(slot, max(degrees, 2)))
         terms += [] if laws.config.check_units else [slot.example]
-    for term in terms:
-        if not laws.admits(term):
-            rules = " or ".join(evidence.bank.knowledge.stated)
-            raise DiscoverError(f"the stated term {Program(term)} disagrees with {rules}")
+    if not all(map(laws.admits, terms)):
+        raise DiscoverError(
+            f"a stated term disagrees with {' or '.join(evidence.bank.knowledge.stated)}"
+        )
+    for term in filterfalse(holds_numbers, stated.terms):
+        if not 0 < np.linalg.norm(evidence.columns([term])) < np.inf:
+            text = Equation("", ((1.0, Program(term)),), evidence.space.variables).part_text(0)
+            raise DiscoverError(f"the stated term {text} is zero, not finite, or the left side")
     if len(stated.terms) + len(series) + len(laws.structures.required) > laws.config.max_terms:
         raise DiscoverError(f"more terms are stated than max_terms, {laws.config.max_terms}")
     return Law(stated.terms, (1.0,) * len(stated.numbers), tuple(series))
@@ -85,9 +94,7 @@ def _best_start(laws: Laws, law: Law) -> Fitted:
                     residuals[at] = np.linalg.norm(outside(span(outside(known, own)), target))
         starts = [law._replace(numbers=tuple(trials[at])) for at in residuals.argsort()[:_DESCENTS]]
     if not (fits := laws.fits(starts)):
-        raise DiscoverError(
-            "a stated term is zero or not finite on this data, whatever its numbers"
-        )
+        raise DiscoverError("a term with unknown numbers is not finite on this data, at any start")
     return min(fits, key=lambda each: each.residual)
 
 

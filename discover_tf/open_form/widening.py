@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ..aggregate.bank import in_order
 from ..aggregate.conservation import is_divergence
@@ -55,11 +56,18 @@ class _Widening:
         is_enough = self._explains(plain)
         if is_enough and not self._may_be_a_series():
             return self._plain
-        if not (found := self._candidates()):
+        answer = self._plain
+        if not self._laws.is_stopped() and (found := self._candidates()):
+            answer = (not is_enough and self._with_source(found[0])) or self._with_functions(
+                found, self._plain_fit() or plain, is_enough
+            )
+        return self._doubted() if answer is self._plain and self._laws.is_stopped() else answer
+
+    def _doubted(self) -> Answer:
+        """The plain answer, where there is reason to think that it only imitates the law."""
+        if self._plain.verdict == "none":
             return self._plain
-        if not is_enough and (with_source := self._with_source(found[0])):
-            return with_source
-        return self._with_functions(found, self._plain_fit() or plain, is_enough)
+        return replace(self._plain, verdict="approximate", rivals=())
 
     def _with_functions(self, found: list[Structure], plain: Fitted, is_enough: bool) -> Answer:
         evidence, laws, best = self._evidence, self._laws, found[0]
@@ -84,6 +92,8 @@ class _Widening:
         is_clear = is_explained or best.residual < plain.residual / DECISIVE
         if not (closed or plain_fits) and is_clear and best.score < plain.score - MARGIN:
             closed = best_curve(laws, curves) if _have_the_same_arguments(curves) else []
+            if not closed:
+                return self._doubted()
         return Conclusion(laws, closed).against(self._plain, plain) if closed else self._plain
 
     def _explains(self, plain: Fitted) -> bool:
@@ -140,15 +150,27 @@ class _Widening:
         return sorted(found, key=by_score)
 
     def _with_source(self, best: Structure) -> Answer | None:
-        """Under noise a series in two coordinates fits anything, so only formulas are tried."""
+        """A source in two coordinates, beside the simplest terms, where one curve is not enough.
+
+        A series for it is coarse, and under noise it fits anything; so it cannot decide.
+        """
         evidence, laws = self._evidence, self._laws
-        if not evidence.is_noisy or best.residual < max(evidence.plausible, LARGEST_TRUNCATION**2):
+        series = best.law.series
+        if (
+            evidence.explains(best.residual)
+            and not series[1:]
+            and not (evidence.is_noisy and series[0].slot.arguments[1:])
+        ):
             return None
         sources = self._allowed(self._slots.sources())
         starts = laws.fits(
             Law(laws.structures.simplest, (), (Series(slot, 1),)) for slot in sources
         )
-        closed = laws.with_formulas(starts, evidence.plausible)
+        is_far = best.residual > max(evidence.plausible, LARGEST_TRUNCATION**2)
+        tolerated = max(evidence.plausible, evidence.floor)
+        closed = laws.with_formulas(
+            starts, tolerated, only_products=not (evidence.is_noisy and is_far)
+        )
         if not closed:
             return None
         before = evidence.leader

@@ -173,7 +173,7 @@ class Result(Findings):
         """What a reader must know beside the equation."""
         lines = [f"The data cannot tell it from {rival.equation}" for rival in self.rivals]
         lines += [
-            f"No short formula was found for {curve.label}; "
+            f"{curve.label} has no formula in this answer; "
             f"result.curves[{name!r}] has it as a function, a table and a plot."
             for name, curve in self.curves.items()
         ]

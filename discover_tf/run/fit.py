@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -91,7 +92,7 @@ def assignment(text: str) -> tuple[str, Any]:
 def _fields(args: argparse.Namespace) -> dict[str, Any]:
     fields = dict(map(assignment, args.set))
     for name, terms in (("required_terms", args.require), ("forbidden_terms", args.forbid)):
-        fields |= {name: terms.split(",")} if terms else {}
+        fields |= {name: re.split(r",(?![^()]*\))", terms)} if terms else {}
     return fields | _given(args, "warm_start")
 
 
