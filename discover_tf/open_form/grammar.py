@@ -5,6 +5,8 @@ from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
 from ..config import DiscoverConfig, Relation
 from ..const import token_rows
 from ..functions import OPERATORS, Operator, Token
@@ -107,6 +109,13 @@ def formula_of(tokens: Tokens) -> Formula:
     return Formula(
         tokens, token_rows(tokens)[0], sum(map(term_price, summands)), len(summands), leaves
     )
+
+
+def shortest() -> list[Codes]:
+    """z under one operator or two. A few batches could miss one, and let a longer formula stand."""
+    unary = np.flatnonzero(LIBRARY.arities == 1).tolist()
+    roots = [code for code in unary if LIBRARY.names[code] in _ROOTS]
+    return [(root, *inner, 0) for root in roots for inner in [(), *zip(unary)]]
 
 
 def product(f: Formula, g: Formula) -> Formula:

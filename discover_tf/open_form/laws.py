@@ -23,7 +23,7 @@ from .writer import write
 
 _POINTS, _FEWEST_SLICES = 10_000, 12  # of clean data, until the last fit
 _POLYNOMIALS, _OTHER_TERMS = 24, 80  # the simplest plain terms, per field and space axis
-_PLACES, _RESELECTED, _FACTORS = 3, 3, 3
+_PLACES, _RESELECTED, _FACTORS = 3, 3, 4
 DECISIVE = 100  # a ratio of squared residuals
 _ROUNDING = 1e-16
 

@@ -10,8 +10,10 @@ import math
 from collections.abc import Callable
 from functools import reduce
 from itertools import combinations, product
+from operator import itemgetter
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from ..const import make_table
 from ..const.descent import FACTORS, Table
@@ -31,7 +33,8 @@ _FACTORS = np.sign(FACTORS) * np.abs(FACTORS) ** 0.6  # 1/8 to 8, as a wave's ba
 _RADIANS = 2.5  # over a coordinate's mean size, for a wave of the natural frequency
 _MOST_ROWS = 40  # more are sketched by a random projection
 _FAR = 3  # ranges, from an argument's zero to its values
-_ALTERNATIONS, _SEPARABLE = 30, 1e-2  # the second is a share of the residual to explain
+_ALTERNATIONS, _ALTERNATION_STARTS = 25, 4
+_SEPARABLE = 1e-2  # a product leaves at most this share of the residual
 _FELT = 1e-9  # a smaller share of its terms is left of a sum only by rounding
 
 
@@ -81,13 +84,10 @@ class Place:
     def factors(self, evidence: Evidence) -> list["Place"]:
         """If the function is a product f(z) g(w): a place for each, beside the other's curve."""
         size, target = DEGREES[2], self._whole_system[-1]
-        tensor, curve = self._whole_system[:-1].reshape(size, size, -1), np.ones(size)
-        systems = [tensor[0], tensor[0]]
-        for axis in (0, 1) * _ALTERNATIONS:  # alternating least squares
-            systems[axis] = np.tensordot(curve, tensor, (0, 1 - axis))
-            curve = np.linalg.lstsq(systems[axis].T, target)[0]
-        residual = float(np.sum((curve @ systems[1] - target) ** 2))
-        if not residual < _SEPARABLE * (target @ target):
+        tensor = self._whole_system[:-1].reshape(size, size, -1)
+        starts = chebyshev.chebvander(chebyshev.chebpts1(size), _ALTERNATION_STARTS - 1).T
+        residual, systems = min((_rank_one(tensor, target, g) for g in starts), key=itemgetter(0))
+        if not (residual < _SEPARABLE * (target @ target) or evidence.explains(residual)):
             return []
         places = [copy.copy(self), copy.copy(self)]
         for axis, place in enumerate(places):
@@ -97,7 +97,9 @@ class Place:
             place._is_coordinate = [self._is_coordinate[axis]] * 2
             place.n_arguments, place.subsets, place._tables = 1, [()], {}
             # Sixteen nodes leave an error that the curve takes up and a formula cannot.
-            place.tolerated = 10 * evidence.tolerated(residual, 2 * size)
+            place.tolerated = evidence.tolerated(
+                residual * (1 if evidence.is_noisy else 10), 2 * size
+            )
         return places
 
     def price(self, subset: Subset) -> float:
@@ -149,6 +151,15 @@ class Place:
             np.linalg.norm(values @ matrix)
             > _FELT * np.linalg.norm(np.abs(values) @ np.abs(matrix))
         )
+
+
+def _rank_one(tensor: Floats, target: Floats, curve: Floats) -> tuple[float, list[Floats]]:
+    """Alternating least squares from the second factor `curve`; the residual, and each's system."""
+    systems = [tensor[0], tensor[0]]
+    for axis in (0, 1) * _ALTERNATIONS:
+        systems[axis] = np.tensordot(curve, tensor, (0, 1 - axis))
+        curve = np.linalg.lstsq(systems[axis].T, target, rcond=_FELT)[0]
+    return float(np.sum((curve @ systems[1] - target) ** 2)), systems
 
 
 def _origin(argument: Argument) -> float:

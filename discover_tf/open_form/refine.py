@@ -140,7 +140,7 @@ def _simple_values(numbers: Sequence[float], errors: Floats) -> Iterator[tuple[i
     for unit, widest in _UNITS:
         for at, (number, reach) in enumerate(zip(numbers, HALF_INTERVAL * errors, strict=True)):
             value = unit * round(number / unit)
-            if value and abs(value - number) <= reach < widest * unit:
+            if abs(value - number) <= reach < widest * unit:
                 yield at, value
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 
 from ..aggregate.bank import in_order
 from ..aggregate.conservation import is_divergence
@@ -13,7 +14,7 @@ from ..program import Program
 from ..result.records import Answer
 from ..task.problem import Problem
 from .conclusion import Conclusion, best_curve
-from .law import Law, Series, Slot
+from .law import Law, Series, Slot, Tokens, holds_numbers
 from .laws import DECISIVE, Laws, by_score
 from .price import FITTED_PRICE, LEAST_FORMULA_PRICE, MARGIN, term_price
 from .refine import Fitted, fit
@@ -100,9 +101,12 @@ class _Widening:
         """Whether a further function could fit only noise, or the stencils' error."""
         evidence = self._evidence
         if not evidence.is_noisy:
-            return evidence.headroom(
-                plain.residual
-            ) < _FURTHER_FUNCTION and self._plain.verdict in ("settled", "ambiguous")
+            # It might also stand for the terms that are no polynomials; all but one, say.
+            unusual = evidence.bank.programs(filterfalse(is_polynomial, self._own))
+            replaced = sum(sorted(term_price(each.tokens) for each in unusual)[1:])
+            is_law = self._plain.verdict in ("settled", "ambiguous")
+            gain = evidence.headroom(plain.residual)
+            return is_law and (gain <= 0 or gain + replaced < _FURTHER_FUNCTION)
         rows = evidence.bank.n_rows
         chi_square = min(
             plain.residual / evidence.variance,
@@ -162,27 +166,23 @@ class _Widening:
             and not (evidence.is_noisy and series[0].slot.arguments[1:])
         ):
             return None
-        sources = self._allowed(self._slots.sources())
-        starts = laws.fits(
-            Law(laws.structures.simplest, (), (Series(slot, 1),)) for slot in sources
-        )
+        sources = [Series(slot, 1) for slot in self._allowed(self._slots.sources())]
+
+        def written(beside: tuple[Tokens, ...], only_products: bool) -> list[Fitted]:
+            starts = laws.fits(Law(beside, (), (each,)) for each in sources)
+            tolerated = max(evidence.plausible, evidence.floor)
+            return laws.with_formulas(starts, tolerated, only_products=only_products)
+
         is_far = best.residual > max(evidence.plausible, LARGEST_TRUNCATION**2)
-        tolerated = max(evidence.plausible, evidence.floor)
-        closed = laws.with_formulas(
-            starts, tolerated, only_products=not (evidence.is_noisy and is_far)
-        )
-        if not closed:
+        if not (closed := written(laws.structures.simplest, not (evidence.is_noisy and is_far))):
             return None
         before = evidence.leader
-        laws.whiten_for(closed[0])
-        closed = sorted(
-            map(laws.with_best_terms, laws.fits(each.law for each in closed)), key=by_score
-        )
-        closed, plain = (
-            [each for each in closed if evidence.explains(each.residual)],
-            self._plain_fit(),
-        )
-        if closed and plain and closed[0].score < plain.score - MARGIN:
+        if laws.whiten_for(closed[0]):  # only now can a chi-square tell formulas apart
+            beside = tuple(filterfalse(holds_numbers, closed[0].law.terms))
+            closed = laws.fits(each.law for each in closed) + written(beside, only_products=True)
+        closed = sorted(map(laws.with_best_terms, closed), key=by_score)
+        closed = [each for each in closed if evidence.explains(each.residual)]
+        if closed and (plain := self._plain_fit()) and closed[0].score < plain.score - MARGIN:
             return Conclusion(laws, closed).against(self._plain, plain)
         laws.whiten_for_equation(before)
         return None

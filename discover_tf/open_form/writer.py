@@ -28,6 +28,7 @@ def write(
     is_stopped: Callable[[], bool],
 ) -> None:
     """It leaves the best formulas in `task.leaders`."""
+    task.try_out(grammar.shortest())
     best, waited = task.best_score, 0
     for done in range(min(_LIVES * _LIFE, _MOST_TRIALS[task.n_arguments] // len(task.places))):
         doublings = max(best - task.base - _LOWEST_PRICE, 0) / _DOUBLING
