@@ -157,7 +157,7 @@ def test_reading_a_template():
     variables = Variables(("u",), ("x", "y", "t"))
     stated = read_stated("a*u_xx - sin(k*x)*u^k + a*u_yy + diff_x(D(u)*u_x)", (), variables)
     assert [str(Program(term)) for term in stated.terms] == [
-        "add(diff_x(diff_x(u)),diff_y(diff_y(u)))",
+        "add(diff2_x(u),diff2_y(u))",
         "mul(sin(mul(const,x)),pow(u,const))",
     ]
     assert stated.numbers == ("k",)

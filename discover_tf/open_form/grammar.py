@@ -112,10 +112,16 @@ def formula_of(tokens: Tokens) -> Formula:
 
 
 def shortest() -> list[Codes]:
-    """z under one operator or two. A few batches could miss one, and let a longer formula stand."""
+    """Those of two operators. A few batches could miss one, and let a longer formula stand."""
     unary = np.flatnonzero(LIBRARY.arities == 1).tolist()
     roots = [code for code in unary if LIBRARY.names[code] in _ROOTS]
-    return [(root, *inner, 0) for root in roots for inner in [(), *zip(unary)]]
+    operands = [(0,), *((code, 0) for code in unary)]
+    mul, div = LIBRARY.encode(["mul", "div"])
+    return [
+        *((root, *each) for root in roots for each in operands),
+        *((root, 0, *each) for root in (mul, div) for each in operands),
+        *((div, *each, 0) for each in operands),
+    ]
 
 
 def product(f: Formula, g: Formula) -> Formula:

@@ -18,7 +18,7 @@ _LIFE, _LIVES = 25, 4
 _MOST_TRIALS = {1: 180, 2: 60}
 # The number of formulas grows exponentially with their price, and so does the time to meet the
 # true one. These are the iterations to wait at the lowest price, and the price that doubles them.
-_LEAST_PATIENCE, _LOWEST_PRICE, _DOUBLING = 5, 30.0, 7.0
+_LEAST_PATIENCE, _LOWEST_PRICE, _DOUBLING = 8, 32.0, 8.0
 
 
 def write(
