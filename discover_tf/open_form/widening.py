@@ -1,6 +1,7 @@
 """From the best sum of plain terms to laws with unknown functions, where the data asks for one."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import filterfalse
@@ -116,9 +117,11 @@ class _Widening:
 
     def _may_be_a_series(self) -> bool:
         """Whether a formula could be shorter than its terms; clearly so, if it is a polynomial."""
-        is_usual = all(map(is_polynomial, self._own))
-        slots = self._slots.holding(self._own) + ([] if is_usual else self._fluxes)
-        return self._structures.saving(self._laws.own, self._allowed(slots)) > is_usual * MARGIN / 2
+        uses = Counter(slot for term in self._own for slot in self._slots.holding([term]))
+        slots, least = [*uses, *self._fluxes], 0.0
+        if all(map(is_polynomial, self._own)):  # no formula is shorter than one such term
+            slots, least = [slot for slot, count in uses.items() if count > 1], MARGIN / 2
+        return self._structures.saving(self._laws.own, self._allowed(slots)) > least
 
     def _plain_fit(self) -> Fitted | None:
         """Its residual leaves out what the data's solver may have added."""
