@@ -94,8 +94,8 @@ def test_keys_are_those_of_earlier_releases():
 
 def test_a_key_belongs_to_one_config_from_whichever_preset():
     values = [{"open_form": value} for value in ("None", False, True)]
-    by_auto = keys_of(*values)
-    assert len({*by_auto, *keys_of(*({"preset": "chafee"} | each for each in values))}) == 6
+    by_auto, by_hand = keys_of(*values), {"preset": "chafee", "aggregator": True}
+    assert len({*by_auto, *keys_of(*(by_hand | each for each in values))}) == 6
     assert by_auto[0] == keys_of({})[0]
     spelled_out = PRESETS["auto"] | {"preset": "auto-table", "reward_alpha": 0.01}
     assert keys_of(*(spelled_out | each for each in values)) == by_auto
@@ -103,9 +103,9 @@ def test_a_key_belongs_to_one_config_from_whichever_preset():
 
 def test_any_field_that_auto_gains_leaves_its_key(monkeypatch):
     before = keys_of({})
-    monkeypatch.setitem(PRESETS, "auto", PRESETS["auto"] | {"check_units": True})
+    monkeypatch.setitem(PRESETS, "auto", PRESETS["auto"] | {"conservative": True})
     monkeypatch.setattr(keys, "_preset_fields", keys._preset_fields.__wrapped__)
-    assert keys_of({}) == before != keys_of({"check_units": False})
+    assert keys_of({}) == before != keys_of({"conservative": False})
 
 
 def test_the_uptake_demo_obeys_its_equation():
