@@ -9,6 +9,7 @@ import scipy
 
 from ..functions import Op, number_token
 from ..program import Program
+from ..result.records import HALF_INTERVAL
 from ..runtime.arrays import Floats
 from ..stridge import solve_precisely
 from .evidence import Evidence, outside, span
@@ -17,7 +18,6 @@ from .law import Law, Tokens, holds_numbers, unknown_number, with_numbers
 HUGE = 1e100  # beyond this factor, squares of columns leave the range of floating point
 _STEP = 1e-6  # of a number, for central differences
 _MOST_EVALUATIONS = 25
-HALF_INTERVAL = 2.0  # in uncertainties
 # Simple values are multiples of these. An interval must be much narrower than the unit, or it would
 # hold a multiple by chance; more so for the rarer units.
 _UNITS = ((1.0, 0.25), (1 / 2, 0.05), (math.pi / 2, 0.02), (1 / 3, 0.02), (1 / 4, 0.02))

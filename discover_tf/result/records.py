@@ -14,11 +14,11 @@ from .preview import Preview
 
 # "unchecked": the answer is simply the highest reward, as in the reference codes.
 Verdict = Literal["settled", "ambiguous", "approximate", "none", "unchecked"]
-_HALF_INTERVAL = 2.0  # in uncertainties
+HALF_INTERVAL = 2.0  # in uncertainties
 
 
 def interval(values: Floats, uncertainties: Floats) -> dict[str, Floats]:
-    reach = _HALF_INTERVAL * uncertainties
+    reach = HALF_INTERVAL * uncertainties
     return {"low": values - reach, "high": values + reach}
 
 
