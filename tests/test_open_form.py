@@ -227,3 +227,8 @@ def test_one_fraction_is_the_same_function(names):
     ratios = values(*simple) / values(tokens, numbers)
     assert ratios == pytest.approx(np.full(9, ratios[0]))
     assert [token.name for token in simple[0]].count("div") == 1
+
+
+def test_heavy_noise_gets_no_function():
+    result = found(solved("forced", 3.0), added_noise=4.0)
+    assert not result.best.equation.is_factored

@@ -50,7 +50,9 @@ class _Widening:
         self._fluxes = self._slots.fluxes() if self._config.flux_forms else []
 
     def answer(self) -> Answer:
-        if not (plain := self._plain_fit()):
+        # These fits take the terms as free of noise, which needs a left side well above it.
+        is_drowned = self._evidence.variance * self._evidence.bank.n_rows > EXPLAINED**2
+        if is_drowned or not (plain := self._plain_fit()):
             return self._plain
         self._evidence.allow_for_stencils(plain.terms, plain.weights)
         # Noise lets a needless function gain a little. So only a shorter law may replace one that
@@ -76,9 +78,7 @@ class _Widening:
         is_explained = evidence.explains(best.residual)
         # A formula has fewer numbers than a series, and so takes less of the noise away.
         least_score = best.score - evidence.coefficient_price * best.n_coefficients / 2
-        if least_score > plain.score + MARGIN * is_enough:
-            return self._plain
-        if not (is_explained or best.residual < EXPLAINED**2):
+        if least_score > plain.score + MARGIN * is_enough or best.residual > EXPLAINED**2:
             return self._plain
 
         tolerated = evidence.tolerated(best.residual, best.n_coefficients)
