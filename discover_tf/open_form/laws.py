@@ -108,7 +108,11 @@ class Laws:
                     law for each in self._written(places, to_beat) for law in each.laws()
                 )
                 fits.sort(key=by_score)
-            fits[:_RESELECTED] = [self.with_best_terms(each, kept) for each in fits[:_RESELECTED]]
+            for at, each in enumerate(fits[:_RESELECTED]):
+                fits[at] = self.with_best_terms(each, kept)
+                # u_xx is cheaper than (u_x)_x, but its stencil differs from that of (f u_x)_x.
+                if fits[at].residual > DECISIVE * each.residual:
+                    fits.append(each)
             fits.sort(key=by_score)
             closed += [each for each in fits if not each.law.series and self.allows(each)]
             laws = [each for each in fits if each.law.series and each.residual <= tolerated][:1]

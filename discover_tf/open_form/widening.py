@@ -23,6 +23,7 @@ from .slots import Slots
 from .structure import Structure
 
 _FURTHER_FUNCTION = FITTED_PRICE + LEAST_FORMULA_PRICE + MARGIN  # what one must save, to pay
+_MOST_NOISE = 0.3  # of a field's spread
 _DEVIATIONS = 3  # of a chi-square
 
 
@@ -50,9 +51,7 @@ class _Widening:
         self._fluxes = self._slots.fluxes() if self._config.flux_forms else []
 
     def answer(self) -> Answer:
-        # These fits take the terms as free of noise, which needs a left side well above it.
-        is_drowned = self._evidence.variance * self._evidence.bank.n_rows > EXPLAINED**2
-        if is_drowned or not (plain := self._plain_fit()):
+        if self._is_drowned() or not (plain := self._plain_fit()):
             return self._plain
         self._evidence.allow_for_stencils(plain.terms, plain.weights)
         # Noise lets a needless function gain a little. So only a shorter law may replace one that
@@ -66,6 +65,12 @@ class _Widening:
                 found, self._plain_fit() or plain, is_enough
             )
         return self._doubted() if answer is self._plain and self._laws.is_stopped() else answer
+
+    def _is_drowned(self) -> bool:
+        """These fits take the terms as free of noise, so both sides must stand well above it."""
+        in_fields = max(self._plain.noise.values(), default=0.0)
+        in_left_side = math.sqrt(self._evidence.variance * self._evidence.bank.n_rows)
+        return in_fields > _MOST_NOISE or in_left_side > EXPLAINED
 
     def _doubted(self) -> Answer:
         """The plain answer, where there is reason to think that it only imitates the law."""
