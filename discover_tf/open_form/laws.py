@@ -25,7 +25,6 @@ _POINTS, _FEWEST_SLICES = 10_000, 12  # of clean data, until the last fit
 _POLYNOMIALS, _OTHER_TERMS = 24, 80  # the simplest plain terms, per field and space axis
 _PLACES, _RESELECTED, _FACTORS = 3, 3, 4
 DECISIVE = 100  # a ratio of squared residuals
-_ROUNDING = 1e-16
 
 by_score = attrgetter("score")
 
@@ -108,11 +107,7 @@ class Laws:
                     law for each in self._written(places, to_beat) for law in each.laws()
                 )
                 fits.sort(key=by_score)
-            for at, each in enumerate(fits[:_RESELECTED]):
-                fits[at] = self.with_best_terms(each, kept)
-                # u_xx is cheaper than (u_x)_x, but its stencil differs from that of (f u_x)_x.
-                if fits[at].residual > DECISIVE * each.residual:
-                    fits.append(each)
+            fits[:_RESELECTED] = [self.with_best_terms(each, kept) for each in fits[:_RESELECTED]]
             fits.sort(key=by_score)
             closed += [each for each in fits if not each.law.series and self.allows(each)]
             laws = [each for each in fits if each.law.series and each.residual <= tolerated][:1]
@@ -149,11 +144,11 @@ class Laws:
         )
 
         def is_whole(fitted: Fitted) -> bool:
-            if self.evidence.is_noisy or not longest:
+            if self.evidence.is_noisy or not longest or self.evidence.explains(fitted.residual):
                 return True
             known = span(np.vstack([fitted.jacobian, *map(self.evidence.series_columns, longest)]))
             left = outside(known, fitted.right_side - self.evidence.target)
-            return bool(fitted.residual < DECISIVE * max(float(left @ left), _ROUNDING))
+            return bool(fitted.residual < DECISIVE * (left @ left))
 
         return [each for each in closed if each.residual <= tolerated and is_whole(each)]
 
