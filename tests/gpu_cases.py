@@ -3,8 +3,7 @@
 Sizes follow the kernels' own, so that tiles, chunks and slabs end raggedly on either.
 """
 
-import sys
-
+import gpu_simulator  # noqa: F401
 import numpy as np
 import pytest
 from conftest import make_task
@@ -20,7 +19,6 @@ from discover_tf.functions import OPERATORS, Op
 from discover_tf.program import Program
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # simulated kernels meet NaN
-sys.setswitchinterval(1e-4)  # the simulator's main thread spins while a block's threads wait
 
 ROOMY = 2**26
 UNARY = [

@@ -65,7 +65,7 @@ def test_the_kernels_compile_for_ampere_and_hopper(tmp_path):
 def test_the_check_script_scores_without_tensorflow():
     arguments = "--parts scoring search --points 10 --programs 1 --repeats 1"
     code = f"""
-import runpy, sys
+import runpy, sys, gpu_simulator
 sys.path.append("../scripts")
 sys.modules["tensorflow"], sys.argv[1:] = None, {arguments.split()}
 runpy.run_path("../scripts/gpu_check.py", run_name="__main__")
