@@ -68,11 +68,10 @@ def test_a_ban_holds_for_the_answer_too():
     def no_second_derivative(tree):
         return tree.token_is("diff2_x", "diff4_x")
 
-    result = kd.Model(custom_priors=[no_second_derivative], generations=2).fit(heat()).result_
+    short = {"generations": 2, "attention": False}
+    result = kd.Model(custom_priors=[no_second_derivative], **short).fit(heat()).result_
     assert not any("diff2_x" in entry.expression for entry in (result.best, *result.front))
-    at_root = kd.Model(
-        custom_priors=[lambda t: (t.length == 0) & ~t.token_is("add")], generations=2
-    )
+    at_root = kd.Model(custom_priors=[lambda t: (t.length == 0) & ~t.token_is("add")], **short)
     assert list(coefficients(at_root.fit(heat()).result_.equation)) == ["u_xx"]
 
 

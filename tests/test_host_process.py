@@ -19,7 +19,7 @@ AFTER_A_FIT = """
 import gc, multiprocessing, os, signal, discover_tf as kd
 
 def fit(seed):
-    model = kd.Model(generations=1, batch_size=20, seed=seed, verbose=False)
+    model = kd.Model(generations=1, seed=seed, verbose=False)
     try:
         return len(model.fit(kd.load_dataset("demo-burgers")).result_.history)
     except kd.DiscoverError as error:

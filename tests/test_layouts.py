@@ -53,7 +53,8 @@ def nc(values, t=T, time_attributes=None, **attributes):
 
 
 def fitted(capsys, *arguments):
-    assert main(["fit", *arguments, "--json", "--quiet"]) == 0
+    short = ["--generations", "2", "--set", "attention=false", "--set", "open_form=false"]
+    assert main(["fit", *arguments, *short, "--json", "--quiet"]) == 0
     first = json.loads(capsys.readouterr().out)
     return [each["equation"] for each in (first, *first["others"])]
 

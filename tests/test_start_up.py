@@ -12,7 +12,7 @@ from discover_tf.runtime.tf_runtime import xla_cache
 FIT = """
 import os, sys, discover_tf as kd
 from discover_tf.execute import tiles
-model = kd.Model(generations=2, batch_size=20, verbose=False)
+model = kd.Model(generations=2, batch_size=20, attention=False, open_form=False, verbose=False)
 result = model.fit(kd.load_dataset("demo-burgers")).result_
 assert "keras" not in sys.modules and "TF_XLA_FLAGS" not in os.environ
 print(result.history.to_csv(), sum(tiles.run.stats.cache_misses.values()))
@@ -21,6 +21,7 @@ print(result.history.to_csv(), sum(tiles.run.stats.cache_misses.values()))
 
 def start(code, cache, **variables):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)} | variables
+    environment.pop("XLA_FLAGS", None)  # these programs are compiled as a user's are
     command = [sys.executable, "-P", "-c", code]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE)
 
