@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,23 @@ import discover_tf as kd
 from discover_tf.core_pde import make_problems
 
 REFERENCE = Path(__file__).parents[1] / "reference"
+# Workers take whole files in this order and then the rest, so that neither ends on a long one.
+LONGEST_FIRST = """
+gpu extending open_form docs sweep_runs checkpoint search no_config controller pinn interfaces
+noise operators original_configs start_up simulate layouts reports tables knowledge host_process
+"""
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {f"test_{name}.py": rank for rank, name in enumerate(LONGEST_FIRST.split())}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
+
+
+def pytest_collection_finish():
+    """Keep every compiled controller. The suite has more of them than the package would keep, and
+    building one again takes ten seconds."""
+    if controller := sys.modules.get("discover_tf.controller"):
+        controller.compiled = cache(controller.compiled.__wrapped__)
 
 
 def recorded(name):

@@ -7,7 +7,7 @@ import pytest
 
 import discover_tf as kd
 from discover_tf import controller as controller_module
-from discover_tf.controller import Controller, compiled
+from discover_tf.controller import Controller
 from discover_tf.execute.draws import DEAD_END, INSIDE, LAST, MARKS, unpack
 from discover_tf.functions import Op
 from discover_tf.library import Library, Variables
@@ -155,13 +155,16 @@ def test_each_computation_is_one_xla_program_that_is_traced_once(device, units, 
         each.update([library.encode(["sin", "u"])] * count, np.ones((2, count)))
         each.sample(count)
     for computation in (controller.sampler, controller.learner):
-        assert compiled(computation).experimental_get_tracing_count() == 1
+        assert controller_module.compiled(computation).experimental_get_tracing_count() == 1
     assert tf_runtime.tf.is_tensor(controller.weights)
     for computation, arguments in (
         (controller.sampler, (controller.weights, np.array(0))),
         (controller.learner, controller.learner_arguments([], np.zeros((2, 0)))),
     ):
-        hlo = compiled(computation).experimental_get_compiler_ir(*arguments)("hlo")
+        program = controller_module.compiled(computation)
+        hlo = program.experimental_get_compiler_ir(*arguments)(
+            "hlo"
+        )
         assert "while(" in hlo
         # A GPU's scatter adds in any order.
         assert not any(word in hlo for word in ("custom-call", "outfeed", "send(", "scatter("))
