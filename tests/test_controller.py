@@ -162,9 +162,7 @@ def test_each_computation_is_one_xla_program_that_is_traced_once(device, units, 
         (controller.learner, controller.learner_arguments([], np.zeros((2, 0)))),
     ):
         program = controller_module.compiled(computation)
-        hlo = program.experimental_get_compiler_ir(*arguments)(
-            "hlo"
-        )
+        hlo = program.experimental_get_compiler_ir(*arguments)("hlo")
         assert "while(" in hlo
         # A GPU's scatter adds in any order.
         assert not any(word in hlo for word in ("custom-call", "outfeed", "send(", "scatter("))
