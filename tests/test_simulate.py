@@ -5,13 +5,27 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import sympy
 from conftest import heat, published
+from scipy.integrate import solve_ivp
+from scipy.interpolate import CubicSpline
 
 import discover_tf as kd
 from discover_tf.core_pde import make_problems, preview
+from discover_tf.equation.term_text import read_sum
+from discover_tf.execute.ode import stepping
+from discover_tf.execute.ode.methods import EXPLICIT, IMPLICIT
+from discover_tf.functions.curve import Basis, Curve
 from discover_tf.program import Program
 from discover_tf.result.history import Record
 from discover_tf.result.records import Entry
+from discover_tf.simulate.formulas import Writer
+from discover_tf.simulate.interpolation import spline
+from discover_tf.simulate.law import Law
+from discover_tf.simulate.run import Layout
+from discover_tf.simulate.solver import starting_slopes
+from discover_tf.simulate.space import Space
+from discover_tf.simulate.system import System
 
 HEAT = {"diff2_x u": 0.1}
 X = np.linspace(0, 2 * np.pi, 48, endpoint=False)
@@ -213,3 +227,107 @@ def test_what_cannot_be_simulated_is_refused():
     ]:
         with pytest.raises(kd.DiscoverError, match=words):
             call()
+
+
+def law(data, right, lhs=None):
+    """From text, such as "0.1*u_xx - u*u_x"."""
+    parts = ((1.0, read_sum(right, data.variables)),)
+    return kd.Equation(lhs or data.lhs, parts, data.variables)
+
+
+def system_of(data, *equations):
+    rules = Law(equations)
+    run = Layout(data, rules.axes).run(data)
+    return System(rules, Space(run.space, rules.derivatives), run)
+
+
+def states_by(system, method, tolerance):
+    """The states by one method, and the number of steps that it tried."""
+    size, width = len(system.start), 2 * (system.space.reach + 1) * len(system.law.blocks) - 1
+    states, ones = np.zeros((len(system.times), size)), np.ones(size)
+    room = np.zeros((stepping.SCRATCH_ROWS, size)), np.zeros((size, width))
+    stepper = stepping.Stepper(system.start.copy(), tolerance * ones, 0.0, 9 * ones, states, *room)
+    *_, tries = stepping.advance(system.machine, method, stepper, 0.0, 0.01, 1, 10_000)
+    return states, tries
+
+
+@pytest.mark.parametrize("method", [EXPLICIT, IMPLICIT], ids=["explicit", "implicit"])
+def test_both_methods_match_scipy_in_few_steps(method):
+    """A wrong coefficient or Jacobian would lower the order, and so multiply the steps."""
+    fields = {"u": lambda x, t: np.sin(x - t), "v": lambda x, t: np.cos(2 * x) + 0 * t}
+    data = grid({"x": X, "t": T}, fields, lhs=["u_tt", "v_t"], periodic="x")
+    rights = {"u_tt": "u_xx - u^3 + v_t*v - u_t", "v_t": "0.1*(2 + u)*v_xxt - u*v_x + sin(t + x)"}
+    system = system_of(data, *(law(data, right, lhs) for lhs, right in rights.items()))
+
+    def matrix(weights):
+        return sum(w * np.roll(np.eye(len(X)), k, axis=1) for k, w in enumerate(weights, -3))
+
+    d1 = matrix([-1, 9, -45, 0, 45, -9, 1]) / (60 * X[1])
+    d2 = matrix([2, -27, 270, -490, 270, -27, 2]) / (180 * X[1] ** 2)
+
+    def rate(t, state):
+        v, u, u_t = state.reshape(3, -1)
+        mass = np.eye(len(X)) - 0.1 * (2 + u)[:, None] * d2
+        v_t = np.linalg.solve(mass, np.sin(t + X) - u * (d1 @ v))
+        return np.concatenate([v_t, u_t, d2 @ u - u**3 + v_t * v - u_t])
+
+    exact = solve_ivp(rate, (0, 2), system.starts.ravel(), "DOP853", T, rtol=1e-10, atol=1e-10).y
+    states, tries = states_by(system, method, 1e-7)
+    found = system.fields(states)
+    np.testing.assert_allclose(found["v"][1:], exact[: len(X)].T[1:], atol=1e-5)
+    np.testing.assert_allclose(found["u"][1:], exact[len(X) : -len(X)].T[1:], atol=1e-5)
+    assert tries < 150
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "Abs(u)**1.5 + sign(u) / (2 + u)**2 + sqrt(2 + u) * tanh(u)**7",
+        "Piecewise((log(u), u > 0.2), (u, (u <= -0.5) | (u >= 0.1)), (2, True))",
+        "Max(u, 0.1, -u / 2) + Min(u, 0) * Heaviside(u + 0.3) + erf(u) + atan2(u, 2)",
+    ],
+)
+def test_formulas_match_numpy(formula):
+    u = sympy.Symbol("u")
+    system, expression = system_of(heat(), law(heat(), "u")), sympy.sympify(formula)
+    with np.errstate(all="ignore"):
+        expected = sympy.lambdify(u, expression, ["scipy", "numpy"])(system.start)
+    np.testing.assert_allclose(evaluated(system, expression), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize(("width", "order"), [(0, 0), (0, 1), (0.3, 0), (0.3, 2)])
+def test_curves_match_their_series_within_and_beyond_their_range(width, order):
+    curve = Curve("D", "u", Basis(-1.0, 1.5, width), (1.0, -0.5, 0.3, 0.2, -0.1), ())
+    system, u = system_of(heat(), law(heat(), "u")), sympy.Symbol("u")
+    found = evaluated(system, sympy.Function("D")(u).diff(u, order), D=curve)
+    expected = curve.basis.series(curve.coefficients, order)(system.start)
+    np.testing.assert_allclose(found, expected, atol=1e-10)
+
+
+def evaluated(system, expression, **curves):
+    """At the start of u_t = u, by putting the expression in the place of that equation's slope."""
+    writer = Writer()
+    writer.symbols, writer.curves, writer.n_registers = {"u": 0}, curves, system.law.n_registers
+    writer.assign(system.law.links[0, 3], expression)
+    system.machine = system.machine._replace(
+        code=system.law.code[:0],
+        slope_code=np.array(writer.code, np.int64),
+        numbers=np.array(writer.numbers, float),
+        registers=np.zeros((writer.n_registers, len(system.start))),
+    )
+    return starting_slopes(system)[0]
+
+
+def test_splines_match_scipy():
+    at = np.linspace(1, 2, 9) ** 2
+    values = np.sin(np.outer(at, [1, 2]))
+    pieces = spline(at, values, 3)
+    last = np.polynomial.polynomial.polyfit(at[-4:] - at[-1], values[-4:], 3)[1]
+    exact = CubicSpline(at, values, bc_type=((1, pieces[0, 1]), (1, last)))
+    np.testing.assert_allclose(pieces, exact.c[::-1].swapaxes(0, 1), atol=1e-10)
+
+
+def test_every_simulation_uses_the_one_kernel_that_is_compiled_ahead():
+    stepping.compile_kernel()
+    known(heat(), HEAT).simulate()
+    assert len(stepping.advance.signatures) == 1

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,12 @@ from ..errors import DiscoverError
 from ..runtime.arrays import Floats
 from ..task.data import Data
 from ..task.pde.dataset import PDEDataset
+from ..task.pde.noise import roughness
 from ..task.pde.scattered import ScatteredDataset
-from .solver import Status, integrate
+from .law import Law
+from .run import Layout
+from .solver import Status, Tolerance, integrate
+from .space import Space
 from .system import System
 
 _MESSAGES: dict[Status, str] = {
@@ -51,24 +55,35 @@ def simulate(
         raise DiscoverError(
             "scattered points give no start or edges; pass a grid, as in simulate(data)"
         )
-    system = System(equations, dataset)
-    states, status, reached = integrate(system, tolerance, deadline)
-    fields = system.fields(states)
-    clock = system.axes[0].name
-    by_time, error = _errors(fields, system.data)
-    error = error if status == "complete" else math.nan
-    message = _MESSAGES[status].format(at=f"{clock} = {reached:.4g}", error=100 * error)
-    if system.inputs:
-        message += f" Taken from the data throughout: {', '.join(system.inputs)}."
+    law = Law(equations)
+    layout = Layout(dataset, law.axes)
+    run = layout.run(dataset)
+    system = System(law, Space(run.space, law.derivatives), run)
+    solution = integrate(system, len(run.times), _tolerance(system, tolerance), deadline)
+    fields, reached = system.fields(solution.states), float(run.times[0] + solution.elapsed)
+    by_time, error = _errors(fields, run.fields)
+    error = error if solution.status == "complete" else math.nan
+    at = f"{law.axes[-1]} = {reached:.4g}"
+    message = _MESSAGES[solution.status].format(at=at, error=100 * error)
+    if law.inputs:
+        message += f" Taken from the data throughout: {', '.join(law.inputs)}."
     return Simulation(
         coords=dict(dataset.coords),
-        fields={name: system.as_in_data(values) for name, values in fields.items()},
+        fields={name: layout.as_in_data(values) for name, values in fields.items()},
         error=error,
-        error_by_time=by_time[system.time_index],
-        status=status,
+        error_by_time=by_time[layout.in_time],
+        status=solution.status,
         time_reached=reached,
         message=message,
     )
+
+
+def _tolerance(system: System, share: float) -> Tolerance:
+    scales = [system.size(name) / system.times[-1] ** k for name, k in system.law.blocks]
+    space = [axis.values for axis in system.run.space]
+    noise = [roughness(u.reshape(*system.space.shape, 1), space)[0] for u in system.starts]
+    absolute = share * system.by_unknown(scales)
+    return Tolerance(share, absolute, np.maximum(absolute, system.by_unknown(noise)))
 
 
 def matching_run(equations: Sequence[Equation], data: Data, run: int = 0) -> PDEDataset:
@@ -89,7 +104,7 @@ def matching_run(equations: Sequence[Equation], data: Data, run: int = 0) -> PDE
     return dataset
 
 
-def _errors(simulated: dict[str, Floats], data: dict[str, Floats]) -> tuple[Floats, float]:
+def _errors(simulated: dict[str, Floats], data: Mapping[str, Floats]) -> tuple[Floats, float]:
     """By time and overall. Each field is measured against its own size, so units drop out."""
     by_time, overall = [], []
     for name, values in simulated.items():

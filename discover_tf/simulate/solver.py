@@ -1,80 +1,108 @@
-"""Stepping through time with SciPy, with a bound on the work."""
+"""Driving the stepping kernel: the choice of method, and the bounds on time and work."""
 
+import math
 import time
-from collections.abc import Callable, Iterator
-from itertools import count
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.integrate import RK45, OdeSolver, Radau
-from threadpoolctl import threadpool_limits
 
+from ..execute.ode.machine import SOLVE
+from ..execute.ode.methods import EXPLICIT, IMPLICIT
+from ..execute.ode.stepping import SCRATCH_ROWS, Stepper, advance
 from ..runtime.arrays import Floats
-from .system import System
+from .system import MOST_BAND_ENTRIES, System, peak
 
 Status = Literal["complete", "blew up", "stalled", "timed out"]
 
-_TRIAL_STEPS = 20
-_MOST_EXPLICIT_STEPS = 2000
 # Growth over the data's size: certainly a blow-up, and one if the solver also gives up.
 _BLOWN_UP, _RUNNING_AWAY = 1e6, 10
+_TRIAL_STEPS = 8  # enough for the explicit step to settle at its limit of stability
+# Work is counted in operations on one number, which take about a nanosecond each.
+_WORK_PER_CALL = 2e7  # between looks at the clock, and chances for Ctrl-C
+_MOST_STEP_WORK = 2e9  # a step cannot be interrupted
 
 
-def integrate(system: System, tolerance: float, deadline: float) -> tuple[Floats, Status, float]:
-    """The (times, unknowns) states, NaN where not reached; why it ended; and at what time."""
-
-    def rate(t: float, state: Floats) -> Floats:
-        # Checked here because a single step may retry many times.
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        return system.rate(t, state)
-
-    times = system.axes[0].values
-    states = np.full((len(times), len(system.start)), np.nan)
-    states[0], done, reached, growth = system.start, 1, float(times[0]), 1.0
-    if not np.isfinite(system.rate(reached, system.start)).all():
-        return states, "blew up", reached
-    try:
-        # On busy cores, BLAS threads make a sparse LU tens of times slower.
-        with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
-            for solver in _steps(system, rate, tolerance):
-                reached, growth = float(solver.t), system.growth(solver.y)
-                if not growth < _BLOWN_UP:
-                    break
-                passed = int(np.searchsorted(times, reached, side="right"))
-                if passed > done:
-                    states[done:passed] = solver.dense_output()(times[done:passed]).T
-                    done = passed
-    except TimeoutError:
-        return states, "timed out", reached
-    if done == len(times):
-        return states, "complete", reached
-    return states, "stalled" if growth < _RUNNING_AWAY else "blew up", reached
+class Tolerance(NamedTuple):
+    relative: float
+    absolute: Floats  # by unknown
+    # For implicit steps, which would be tiny for nothing if they tracked the start's noise.
+    absolute_if_stiff: Floats
 
 
-def _steps(
-    system: System, rate: Callable[[float, Floats], Floats], tolerance: float
-) -> Iterator[OdeSolver]:
-    """The solver after each step: explicit, until small steps show that the system is stiff."""
-    times = system.axes[0].values
-    options = {"t_bound": times[-1], "rtol": tolerance}
-    atol = tolerance * system.scales
-    solver = RK45(rate, times[0], system.start, atol=atol, **options)
-    may_switch = system.can_be_factorised
-    for step in count(1):
-        try:
-            solver.step()
-        except RuntimeError:  # a singular Jacobian, from terms that are undefined nearby
-            return
-        if solver.status == "failed":
-            return
-        yield solver
-        if solver.status == "finished":
-            return
-        steps_left = (times[-1] - solver.t) / solver.step_size
-        if may_switch and step > _TRIAL_STEPS and steps_left > _MOST_EXPLICIT_STEPS:
-            # Radau, because BDF is unstable on the imaginary spectra of waves.
-            # Tracking ripples below the data's noise would keep its steps tiny for nothing.
-            options |= {"atol": np.maximum(atol, system.noise), "jac_sparsity": system.sparsity()}
-            solver = Radau(rate, solver.t, solver.y, **options)
-            may_switch = False
+class Solution(NamedTuple):
+    states: Floats  # (times, unknowns), NaN where not reached
+    n_reached: int
+    status: Status  # "timed out" also when the work ran out
+    elapsed: float  # in the data's time
+    work: float
+
+
+def integrate(
+    system: System,
+    n_times: int,
+    tolerance: Tolerance,
+    deadline: float = math.inf,
+    most_work: float = math.inf,
+) -> Solution:
+    """Through the first `n_times` of the system's times: explicit, until that proves stiff."""
+    sizes = {
+        name: max(system.size(name), peak(system.run.fields[name])) for name in system.law.fields
+    }
+    peaks = system.by_unknown([math.inf if k else sizes[name] for name, k in system.law.blocks])
+    stepper = _stepper(system, n_times, tolerance.absolute, tolerance.relative, _BLOWN_UP * peaks)
+    spacing = float(system.times[n_times - 1]) / (n_times - 1)
+    method, (cost, implicit_cost, width) = EXPLICIT, _costs(system)
+    t, h, done, work, burst = 0.0, spacing, 1, 0.0, _TRIAL_STEPS
+    while h and done < n_times:
+        steps = int(min(burst, max(_WORK_PER_CALL / cost, 1), (most_work - work) / cost))
+        if steps < 1 or time.monotonic() > deadline:
+            return Solution(stepper.states, done, "timed out", t, work)
+        t, h, done, tries = advance(system.machine, method, stepper, t, h, done, steps)
+        work, burst = work + tries * cost, burst + tries
+        # The data's slices resolve the solution, so implicit steps can be about as long.
+        is_stiff = work >= _TRIAL_STEPS * cost and h * implicit_cost < spacing * cost
+        if method is EXPLICIT and is_stiff and (np.abs(stepper.state) <= stepper.limits).all():
+            band = np.empty((len(peaks), width))
+            stepper = stepper._replace(atol=tolerance.absolute_if_stiff, band=band)
+            method, cost, h = IMPLICIT, implicit_cost, spacing
+    growth = float((np.abs(stepper.state) / peaks).max())
+    status: Status = "complete"
+    if done < n_times or growth > _BLOWN_UP:
+        # No step at all can be taken where the equation is undefined at the start.
+        status = "stalled" if t and growth < _RUNNING_AWAY else "blew up"
+    return Solution(stepper.states, done, status, t, work)
+
+
+def starting_slopes(system: System) -> Floats:
+    """(links, free points): the slope of each of the law's links at the start."""
+    stepper = _stepper(system, 1, system.start, 0.0, system.start)
+    advance(system.machine, EXPLICIT, stepper, 0.0, 0.0, 1, 0)
+    return system.machine.registers[system.law.links[:, 3], : len(system.space.free)]
+
+
+def _stepper(system: System, n_times: int, atol: Floats, rtol: float, limits: Floats) -> Stepper:
+    states = np.full((n_times, len(system.start)), np.nan)
+    states[0] = system.start
+    scratch = np.zeros((SCRATCH_ROWS, len(system.start)))
+    return Stepper(
+        system.start.copy(), atol, float(rtol), limits, states, scratch, np.empty((0, 0))
+    )
+
+
+def _costs(system: System) -> tuple[float, float, int]:
+    """The work of an explicit step and of an implicit one, and the width of the latter's band."""
+    law, space, unknowns = system.law, system.space, len(system.start)
+    stages, points = len(IMPLICIT.b), len(space.free)
+    # Pointwise loops vectorise, and so cost less than the sparse products.
+    rate = len(space.weights) + points * len(law.code) / 2 + stages * unknowns / 2
+    for is_constant in law.code[law.code[:, 0] == SOLVE, 3]:
+        rate += _band_work(points, space.reach, 1, factorised=not is_constant)
+    reach = (space.reach + 1) * len(law.blocks) - 1
+    implicit = (stages + 2) * rate + _band_work(unknowns, reach, stages, factorised=True)
+    fits = implicit < _MOST_STEP_WORK and unknowns * (2 * reach + 1) < MOST_BAND_ENTRIES
+    return stages * rate, implicit if fits else math.inf, 2 * reach + 1
+
+
+def _band_work(rows: int, reach: int, n_solves: int, factorised: bool) -> float:
+    """Each loop over a row of the band costs about four operations to begin."""
+    return rows * (reach + 4) * (2 * n_solves + factorised * (reach / 2 + 4))

@@ -15,6 +15,7 @@ from .. import stridge
 from ..const import descent
 from ..execute import forest, linear, tiles
 from ..execute.jit import is_cached
+from ..execute.ode import stepping
 from ..runtime.cpus import usable_cpus
 
 _LONGEST = {"grid": "tiles.run", "table": "descent.fit_programs"}
@@ -55,6 +56,7 @@ def compile_for(kind: str) -> None:
     forest.meeting_pairs(ints(1), offsets, np.zeros(0, np.uint64))
     linear.row_products(floats(2), ints(2))
     stridge.solve_from_products(floats(1), offsets)
+    stepping.compile_kernel()
 
 
 if __name__ == "__main__":
