@@ -19,7 +19,7 @@ from . import sample
 from .law import Law
 from .posedness import is_well_posed
 from .run import Layout, Run
-from .solver import Solution, Tolerance, integrate
+from .solver import RUNNING_AWAY, Solution, Tolerance, integrate
 from .space import Space
 from .system import System
 
@@ -124,7 +124,7 @@ def _tolerance(system: System, changes: Floats) -> Tolerance:
         raise DiscoverError("the field does not change")
     size, span = math.sqrt(np.mean(known**2)), system.times[len(changes) - 1]
     absolute = system.by_unknown([_TOLERANCE * size / span**k for _, k in system.law.blocks])
-    return Tolerance(0.0, absolute, absolute)
+    return Tolerance(0.0, absolute, absolute, RUNNING_AWAY)
 
 
 def _usable_times(solution: Solution) -> int:

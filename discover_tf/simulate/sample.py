@@ -19,6 +19,9 @@ _MOST_INTERVALS = 12  # which is plenty to interpolate a change of that size
 _LONGEST_SIDE = {1: 512, 2: 40, 3: 14}  # by the number of space axes
 # An axis is thinned while it keeps (k h)^2 below this, which is 25 points to a wavelength.
 _RESOLVED = 0.06
+# A fourth difference of this many standard deviations of the field marks a jump: a front of the
+# field's own size that is under four points wide, or a step of a sixth of that size.
+_JUMP = 0.5
 _STENCIL_REACH = 3  # of the first two derivatives; every two more orders add a point
 
 
@@ -63,15 +66,21 @@ def segment(run: Run, field: str, order: int, start: int) -> tuple[slice, int]:
 
 
 def held(run: Run, field: str, derivatives: Sequence[Orders]) -> NDArray[np.bool_]:
-    """Where a stencil reaches beyond an edge, or a point that was never measured.
+    """Where a stencil reaches an edge, the path of a jump, or a point that was never measured.
 
-    The law may not hold in such a gap. Stencils that narrow at an edge would be alike in a forecast
-    and in its cruder twin, which would hide their error.
+    The law may not hold in such a gap. At an edge or a jump, a forecast and its cruder twin would
+    make nearly the same error, and so hide it.
     """
-    marked = np.isnan(run.fields[field]).all(axis=0)
-    for index, order in enumerate(np.max(derivatives, axis=0).tolist()):
+    values = run.fields[field][starts(run)[0] :]
+    marked = np.isnan(values).all(axis=0)
+    jump = _JUMP * (0.0 if marked.all() else np.nanstd(values))
+    orders = [(index, order) for index, order in enumerate(np.max(derivatives, axis=0)) if order]
+    for index, _ in orders:
+        is_rough = (np.abs(np.diff(values, 4, axis=index + 1)) > jump).any(axis=0)
+        np.moveaxis(marked, index, 0)[2:-2] |= np.moveaxis(is_rough, index, 0)
+    for index, order in orders:
         lines = np.moveaxis(marked, index, 0)
-        for _ in range(_STENCIL_REACH + (order - 1) // 2 if order else 0):
+        for _ in range(_STENCIL_REACH + (order - 1) // 2):
             lines |= np.roll(lines, 1, axis=0) | np.roll(lines, -1, axis=0)
             lines[[0, -1]] |= run.space[index].period is None
     return np.asarray(marked)

@@ -15,7 +15,7 @@ from .system import MOST_BAND_ENTRIES, System, peak
 Status = Literal["complete", "blew up", "stalled", "timed out"]
 
 # Growth over the data's size: certainly a blow-up, and one if the solver also gives up.
-_BLOWN_UP, _RUNNING_AWAY = 1e6, 10
+_BLOWN_UP, RUNNING_AWAY = 1e6, 10
 _TRIAL_STEPS = 8  # enough for the explicit step to settle at its limit of stability
 # Work is counted in operations on one number, which take about a nanosecond each.
 _WORK_PER_CALL = 2e7  # between looks at the clock, and chances for Ctrl-C
@@ -27,6 +27,7 @@ class Tolerance(NamedTuple):
     absolute: Floats  # by unknown
     # For implicit steps, which would be tiny for nothing if they tracked the start's noise.
     absolute_if_stiff: Floats
+    growth: float = _BLOWN_UP  # at which stepping ends
 
 
 class Solution(NamedTuple):
@@ -49,7 +50,8 @@ def integrate(
         name: max(system.size(name), peak(system.run.fields[name])) for name in system.law.fields
     }
     peaks = system.by_unknown([math.inf if k else sizes[name] for name, k in system.law.blocks])
-    stepper = _stepper(system, n_times, tolerance.absolute, tolerance.relative, _BLOWN_UP * peaks)
+    limits = tolerance.growth * peaks
+    stepper = _stepper(system, n_times, tolerance.absolute, tolerance.relative, limits)
     spacing = float(system.times[n_times - 1]) / (n_times - 1)
     method, (cost, implicit_cost, width) = EXPLICIT, _costs(system)
     t, h, done, work, burst = 0.0, spacing, 1, 0.0, _TRIAL_STEPS
@@ -61,15 +63,15 @@ def integrate(
         work, burst = work + tries * cost, burst + tries
         # The data's slices resolve the solution, so implicit steps can be about as long.
         is_stiff = work >= _TRIAL_STEPS * cost and h * implicit_cost < spacing * cost
-        if method is EXPLICIT and is_stiff and (np.abs(stepper.state) <= stepper.limits).all():
+        if method is EXPLICIT and is_stiff and (np.abs(stepper.state) <= limits).all():
             band = np.empty((len(peaks), width))
             stepper = stepper._replace(atol=tolerance.absolute_if_stiff, band=band)
             method, cost, h = IMPLICIT, implicit_cost, spacing
     growth = float((np.abs(stepper.state) / peaks).max())
     status: Status = "complete"
-    if done < n_times or growth > _BLOWN_UP:
+    if done < n_times or growth > tolerance.growth:
         # No step at all can be taken where the equation is undefined at the start.
-        status = "stalled" if t and growth < _RUNNING_AWAY else "blew up"
+        status = "stalled" if t and growth < RUNNING_AWAY else "blew up"
     return Solution(stepper.states, done, status, t, work)
 
 

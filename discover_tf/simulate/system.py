@@ -59,9 +59,7 @@ class System:
     def _in_time(self, name: str, points: Ints) -> Floats:
         """(times, points): the data at some points of a slice, without holes."""
         clock, values = [Axis("", self.times)], self.run.fields[name]
-        series = filled(
-            values.reshape(len(values), -1)[:, points], clock, 0, self._degree
-        )
+        series = filled(values.reshape(len(values), -1)[:, points], clock, 0, self._degree)
         if np.isnan(series).any():  # points that were never measured
             across = filled(values, self.run.space, 1, self._degree).reshape(len(values), -1)
             series = np.where(np.isnan(series), across[:, points], series)
