@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from .aggregate import Aggregator
-from .answer import answer, without_search
+from .answer import against_trajectories, answer, without_search
 from .checkpoint import Checkpoints
 from .config import DiscoverConfig
 from .equation import Equation
@@ -173,6 +173,7 @@ def _result(
     remarks = list(dict.fromkeys(remark for run in runs for remark in run.remarks))
     if level := problem.config.added_noise:
         remarks.append(f"Noise of {100 * level:g}% was added to the data.")
+    found = against_trajectories(problem, found)
     return Result(
         **vars(replace(found, notes=(*found.notes, *remarks))),
         hall_of_fame=hall_of_fame,

@@ -1,5 +1,7 @@
 """Terms that are the divergence of a flux, whatever their coefficient."""
 
+from collections.abc import Callable
+
 from ..equation.monomial import (
     COORDINATE,
     OPAQUE,
@@ -16,7 +18,7 @@ from ..equation.monomial import (
     sum_of,
     to_program,
 )
-from ..functions import ADDITIVE, Op
+from ..functions import ADDITIVE, Op, derivative_name
 from ..library import Variables
 from ..program import Program
 
@@ -55,6 +57,17 @@ def with_narrow_stencils(term: Monomial, variables: Variables) -> Program:
         Program.of(variables, ["mul", str(factor), *to_program(part, variables).names])
         for part, factor in multiplied_out(term).items()
     )
+
+
+def in_flux_form(
+    term: Monomial, variables: Variables, write: Callable[[Monomial], Program]
+) -> Program | None:
+    """u^k u_x as the derivative of a power of u, which `write` spells; None for other terms."""
+    for axis, field, rest in _lowerings(term, variables):
+        if len(rest) == 1 and rest[0][0] == field and (power := rest[0][1] + 1) > 1:
+            names = derivative_name(1, variables.axes[axis]), *write(single(field, power)).names
+            return Program.of(variables, ["mul", repr(1 / power), *names])
+    return None
 
 
 def _lowerings(term: Monomial, variables: Variables) -> list[tuple[int, Atom, Monomial]]:

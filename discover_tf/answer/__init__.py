@@ -13,10 +13,10 @@ from ..task.pde.noise.model import NoisySpace
 from ..task.pde.terms import TermSpace
 from ..task.problem import Problem
 from ..train import Search
-from .noisy_verdict import answer_under_noise
+from .doubts import drifting, ill_posed
+from .rows import Rows
 from .unchecked import best_sums, highest_rewards, voted
-from .verdict import Judge
-from .whitening import NoisyBank
+from .verdict import judged
 
 _PROGRAMS_PRUNED = 20
 
@@ -27,7 +27,7 @@ def answer(problem: Problem, search: Search, is_final: bool = True) -> Answer:
     if not space or problem.config.selection == "reward":
         found = voted(highest_rewards(problem.task, search, n_voters), n_voters, search.rng)
     elif problem.is_measured:
-        found = _judged(space, problem.lhs, _term_pools(problem, search)) or replace(
+        found = _judged(problem, _term_pools(problem, search)) or replace(
             voted(highest_rewards(problem.task, search, 0), 0, search.rng), verdict="none"
         )
     else:
@@ -46,7 +46,7 @@ def without_search(problem: Problem) -> tuple[Answer, str] | None:
     if not (space and problem.is_measured and config.selection == "front"):
         return None
     all_are_given = len(Bank(space).required) == config.max_terms and not config.template
-    found = _judged(space, problem.lhs, [set()]) if all_are_given else None
+    found = _judged(problem, [set()]) if all_are_given else None
     return (with_noise(found, space, True), "max_terms") if found else None
 
 
@@ -58,13 +58,18 @@ def _term_pools(problem: Problem, search: Search) -> list[set[Monomial]]:
     return [set(search.aggregator.terms).union(*pools)] if search.aggregator else pools
 
 
-def _judged(space: TermSpace, lhs: str, pools: list[set[Monomial]]) -> Answer | None:
-    """The best sum of terms from any one pool, with a verdict; None if no term is usable."""
-    if isinstance(space, NoisySpace):
-        return answer_under_noise(NoisyBank(space), lhs, pools)
-    bank = Bank(space)
-    proposals = bank.propose_from(pools)
-    return Judge(bank, lhs, set().union(*pools)).conclude(proposals) if proposals else None
+def _judged(problem: Problem, pools: list[set[Monomial]]) -> Answer | None:
+    assert problem.space
+    return judged(Rows(problem.space), problem.lhs, pools, problem.observed())
+
+
+def against_trajectories(problem: Problem, found: Answer) -> Answer:
+    """An equation that is ill-posed, or whose forecasts drift from the data, is not settled."""
+    if found.verdict != "settled":
+        return found
+    equation, observed = found.best.equation, problem.observed()
+    doubt = ill_posed(equation, observed) or drifting(equation, observed)
+    return replace(found, verdict="approximate", notes=(*found.notes, doubt)) if doubt else found
 
 
 def with_noise(found: Answer, space: TermSpace | None, is_allowed_for: bool) -> Answer:

@@ -1,100 +1,135 @@
-"""Fitting a chosen set of terms with care: its coefficients, their uncertainty, and its entry."""
+"""One sum of terms, fitted with its noise and with what may have disturbed the data."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..aggregate.bank import Bank
-from ..aggregate.criterion import EXACT, criterion, penalty
+from ..aggregate.criterion import EXACT
 from ..equation import Equation
 from ..equation.monomial import Monomial, sum_of
-from ..result.records import Entry
+from ..result.records import HALF_INTERVAL, Entry
 from ..runtime.arrays import Floats
-from ..stridge import solve_precisely
 from ..task.pde.terms import TermSpace
 from ..task.task import reward, spread_ratio
-from .truncation import Truncation
+from .discretisation import CAUSES, SCHEMES, UPWIND, effects_of, numerical_diffusion
+from .regression import RandomEffects, Regression, Residual
+from .rows import MARGIN, NUMBER_PRICE, Rows
 
-LARGEST_TRUNCATION = 0.02  # a larger residual is not put down to discretisation
-_NOISE_MARGIN = 2.0  # for the noise on the right side, which is not measured
-_WINDOW_OVERLAP = 2  # windows per independent stretch of each axis
+_NEXT_ORDER = 1e-3  # the share of a solver's squared error that may be of a higher order
+_MODES = 10  # a smooth error lies along about this many directions
 
 
-@dataclass(frozen=True)
 class Finalist:
-    """Residuals are relative to the left side. `plain` is without allowing for truncation error."""
+    """No cause is sought for its residual if that would raise its price above `dearest`."""
 
-    terms: tuple[Monomial, ...]
-    weights: Floats
-    residual: float
-    plain_weights: Floats
-    plain_residual: float
+    def __init__(
+        self, rows: Rows, lhs: str, terms: Sequence[Monomial], dearest: float = math.inf
+    ) -> None:
+        self.rows, self.lhs, self.terms = rows, lhs, tuple(terms)
+        columns = rows.columns(rows.measured(terms))
+        solved = Regression(columns).solve(np.arange(len(terms))[None])
+        self.weights, self.residual, self.noise, self._spread = (each[0] for each in solved)
+        self._left = Residual(columns, self.weights, self.noise)
+        self._law = list(zip(terms, self.weights.tolist(), strict=True))
+        self.price, self.cause, self._higher_orders = rows.price(terms), "", 0.0
+        if self.price + NUMBER_PRICE < dearest:
+            self._find_cause()
 
-    @property
-    def criterion(self) -> float:
-        return float(criterion(np.array(self.residual**2), np.array(sum(map(penalty, self.terms)))))
-
-    def corrected_if_better(self) -> "Finalist":
-        """The plain fit, unless allowing for truncation error halves the residual."""
-        if self.residual < self.plain_residual / 2:
-            return self
-        return replace(self, weights=self.plain_weights, residual=self.plain_residual)
-
-
-class Fitter:
-    def __init__(self, bank: Bank, lhs: str) -> None:
-        self._bank, self._lhs = bank, lhs
-        self._truncation = Truncation(bank)
+    def score(self, rows: Rows) -> float:
+        """The criterion, with a discrepancy measured against the left side on `rows`."""
+        return float(rows.deviance(self.residual)) + self.price
 
     @cached_property
-    def noise(self) -> float:
-        """The relative residual that noise too faint for smoothing may leave."""
-        # Flipping the sign of every other weight keeps a window's norm, and so the variance that
-        # white noise gives its average, but averages a smooth signal to nearly zero.
-        rough = self._bank.space.target_through(0, lambda w: w * (-1) ** np.arange(w.shape[-1]))
-        return _NOISE_MARGIN * float(np.linalg.norm(rough) / np.linalg.norm(self._bank.target))
+    def _effects(self) -> tuple[RandomEffects, np.ndarray]:
+        columns, kinds = effects_of(self.rows, self._law, self._left)
+        return RandomEffects(self._left, columns), kinds
 
-    def fit(self, terms: tuple[Monomial, ...]) -> Finalist:
-        return self.fit_both_ways(terms).corrected_if_better()
+    def _find_cause(self) -> None:
+        """A solver costs as much as a number; so do blur, and errors of a higher order."""
+        rows, (model, kinds), plain = self.rows, self._effects, self.weights
+        scales, beyond = np.array(list(CAUSES.values()))[:, kinds], np.zeros(len(CAUSES))
+        for _ in range(4):  # the variance and the fit depend on each other
+            variances = rows.is_noisy + np.maximum(beyond, EXACT**2 * rows.signal) / _MODES
+            fits = model.fit(variances, scales)
+            beyond = fits.residuals - rows.plausible
+        # Diffusion that the law lacks is no cheaper for being called numerical.
+        lacking = rows.price(list(numerical_diffusion(rows, self._law).keys() - self.terms))
+        blur = NUMBER_PRICE if fits.effects[-1, -1] > 0 else math.inf
+        prices = self.price + NUMBER_PRICE + fits.prices + [0, lacking, lacking + blur]
+        for at, (cause, left) in enumerate(zip(CAUSES, fits.residuals, strict=True)):
+            higher = _NEXT_ORDER * max(self._left.square - left, 0)
+            least = max(left - higher, min(left, rows.is_noisy * rows.n_rows))
+            for residual, price in (left, prices[at]), (least, prices[at] + NUMBER_PRICE):
+                if rows.deviance(residual) + price < self.score(rows):
+                    self.cause, self.residual, self.price = cause, residual, price
+                    self.weights, self._higher_orders = plain + fits.shifts[at], higher
+                    self._discount = model.discount(variances[at], scales[at])
 
-    def fit_both_ways(self, terms: tuple[Monomial, ...]) -> Finalist:
-        weights, squared = solve_precisely(self._design(terms))
-        corrected = plain = weights, squared**0.5
-        if EXACT < plain[1] < LARGEST_TRUNCATION:
-            corrected = self._truncation.refit(terms, weights)
-        return Finalist(terms, *corrected, *plain)
+    def unexplained(self, terms: Sequence[Monomial], rows: Rows) -> Floats:
+        """The part of each further term, and last of the left side, that the fit leaves."""
+        further = self._left.regressors(rows.columns(rows.measured(terms)))
+        lengths = np.linalg.norm(further, axis=1, keepdims=True)
+        vectors = np.vstack([further / np.where(lengths, lengths, 1), self._left.vector])
+        outside = self._left.unexplained(vectors)[0]
+        return self._discount(outside) if self.cause else outside
 
-    def systematic(self, finalist: Finalist) -> float:
-        """The part of the plain squared residual that noise does not account for."""
-        return max(finalist.plain_residual**2 - self.noise**2, 0)
+    @cached_property
+    def _stencil_error(self) -> tuple[Floats, Floats]:
+        """That of our own stencils: what the terms do not explain, and the shift of weights."""
+        rows, programs = self.rows, self.rows.measured(self.terms)
+        change = rows.space.cruder.vectors(programs) - rows.space.vectors(programs)
+        cruder = rows.whitened(self.weights @ np.nan_to_num(change, posinf=0, neginf=0))
+        # Its relative size is about (k h)^4, and ours is smaller by a further (k h)^2.
+        error = cruder * min(3 * (cruder @ cruder / rows.signal) ** 0.25, 1)
+        outside, shift = self._left.unexplained(error[None])
+        return outside[0], shift[:, 0]
 
-    def entry(self, finalist: Finalist) -> Entry:
-        space, programs = self._bank.space, self._bank.programs(finalist.terms)
-        equation = self._bank.equation(self._lhs, finalist.terms, finalist.weights)
-        return entry_of(space, equation, finalist.weights @ space.vectors(programs))
+    @cached_property
+    def allowance(self) -> float:
+        """The sum of squares that our stencils and rounding may leave, even of the true law."""
+        return float(np.sum(self._stencil_error[0] ** 2)) + EXACT**2 * self.rows.signal
 
-    def errors(self, finalist: Finalist) -> Floats:
-        """Each coefficient's uncertainty: the root sum of squares of three parts.
+    def tolerance(self, remainder: Floats) -> float:
+        """The variance of the remainder along any one direction, if this is the law."""
+        smooth = 3**2 * self.allowance + self._higher_orders
+        return self.rows.row_variance(remainder) + smooth / _MODES
 
-        They are the standard error, in which only noise averages out over the windows; the shift
-        from allowing for truncation; and the shift under stencils of lower order.
-        """
-        space, design = self._bank.space, self._design(finalist.terms)
-        lengths = np.linalg.norm(design, axis=0)
-        rows = np.count_nonzero(design[:, -1]) / _WINDOW_OVERLAP ** len(space.variables.axes)
-        spread = np.linalg.norm(np.linalg.pinv(design[:, :-1] / lengths[:-1]), axis=1)
-        random = finalist.plain_residual**2 / max(rows - len(finalist.terms), 1)
-        standard = spread * (random + self.systematic(finalist)) ** 0.5 * lengths[-1] / lengths[:-1]
+    def average_over_schemes(self) -> Floats:
+        """Move the weights to their posterior mean, and give their covariance."""
+        rows, (model, kinds), (remainder,) = (
+            self.rows,
+            self._effects,
+            self.unexplained([], self.rows),
+        )
+        scales = SCHEMES[:, kinds]
+        scales[:, -1] = self.cause == "blur"
+        smooth = (not rows.is_noisy) * float(remainder @ remainder) + self._higher_orders / _MODES
+        variance = (
+            rows.row_variance(remainder) + smooth / _MODES + np.finfo(float).eps ** 2 * rows.signal
+        )
+        fits = model.fit(np.full(len(scales), variance), scales)
+        odds = np.exp((fits.evidence.min() - fits.evidence) / 2)
+        shift = np.average(fits.shifts, 0, odds)
+        self.weights = np.array([weight for _, weight in self._law]) + shift
+        misses, stencils = (fits.shifts - shift)[..., None], self._stencil_error[1]
+        total = np.average(fits.covariances + misses @ misses.mT, 0, odds)
+        total += self._spread * variance * (self.noise or 1) + np.outer(stencils, stencils)
+        # Nothing tells numerical diffusion from the true one, so its interval spans all that the
+        # coarsest scheme which the data allows could have added.
+        coarsest = SCHEMES[odds > math.exp(-MARGIN / 2), UPWIND].max() / HALF_INTERVAL
+        hidden = numerical_diffusion(rows, self._law)
+        return np.asarray(total + np.diag([coarsest * hidden.get(t, 0) for t in self.terms]) ** 2)
 
-        programs = self._bank.programs(finalist.terms)
-        cruder = np.column_stack([*space.with_cruder_stencils().vectors(programs), design[:, -1]])
-        shifts = [finalist.weights, solve_precisely(np.nan_to_num(cruder, posinf=0, neginf=0))[0]]
-        return np.asarray(np.linalg.norm([standard, *(shifts - finalist.plain_weights)], axis=0))
+    @property
+    def equation(self) -> Equation:
+        return self.rows.equation(self.lhs, self.terms, self.weights)
 
-    def _design(self, terms: Sequence[Monomial]) -> Floats:
-        return np.column_stack([*self._bank.vectors(terms), self._bank.target])
+    def entry(self) -> Entry:
+        space = self.rows.space
+        predicted = self.weights @ space.vectors(self.rows.measured(self.terms))
+        return entry_of(space, self.equation, predicted)
 
 
 def entry_of(space: TermSpace, equation: Equation, predicted: Floats) -> Entry:

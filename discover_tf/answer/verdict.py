@@ -1,175 +1,189 @@
-"""Choosing the answer from the front of fit against size, and saying how far to trust it."""
+"""How far to trust the best finalist. docs/method.md has the formulas."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..aggregate.bank import Bank, Proposal, leaders
+from ..aggregate.bank import leaders
 from ..aggregate.criterion import EXACT
+from ..aggregate.origins import extents
 from ..equation import Equation
-from ..equation.monomial import COORDINATE, OPAQUE, Atom, Monomial, cost, factors, is_polynomial
-from ..result.records import Answer, Entry, Verdict
+from ..equation.monomial import COORDINATE, FIELD, Monomial, cost, factors, is_polynomial
+from ..result.records import HALF_INTERVAL, Answer, Entry, Verdict
 from ..runtime.arrays import Floats
-from .finalist import Finalist, Fitter
+from ..task.pde.spaces import Observed
+from .discretisation import numerical_diffusion
+from .doubts import ill_posed, something_left
+from .finalist import Finalist
+from .rows import MARGIN, Rows
+from .selection import Pools, compared, finalists
 
-_FINALISTS_PER_SIZE = 4
 FRONT_GAIN = 0.9  # a longer equation joins the front below this share of the last one's nmse
-# An equation explains the data if it leaves a tenth of the left side, or no more than noise.
-EXPLAINED = 0.1
-_MAX_RESIDUAL = 0.7  # however strong the noise
-_KNEE = 10  # a law's last term gains this many times more than a further one
+# The share of the left side, beyond noise, that an equation may leave; and that a law may.
+EXPLAINED, LARGEST_DISCREPANCY = 0.1, 0.02
 MOST_RIVALS = 5
-_RIVAL_EXTRA_COST = 2.0  # a rival may be this much less simple, by `cost`
-_WAVE_LAW_TERMS, _WAVE_LAW_COST = 3, 7.0  # the most of a nonlinear law behind a travelling wave
-_FLAT = 0.01  # a coordinate that varies by less than this share of itself is nearly a constant
+_FLAT = 0.01  # a factor that varies by less than this share of itself is nearly a constant
+_LAW_TERMS, _LAW_COST = 4, 3.5  # the most of a textbook law, and of each of its terms
+_ONE_PROFILE = (
+    "The data is one profile that travels, grows or spreads, which many laws allow. Add a run "
+    "that starts from another shape, such as two unequal bumps, or from another amplitude."
+)
 
 
-class Judge:
-    def __init__(self, bank: Bank, lhs: str, terms: Iterable[Monomial] = ()) -> None:
-        """`terms` are all those that the proposals were chosen from."""
-        self._bank, self._fitter, self._terms = bank, Fitter(bank, lhs), set(terms)
-        self._lhs = lhs
-
-    def conclude(self, proposals: Sequence[Proposal]) -> Answer:
-        """`proposals` has the best first."""
-        finalists = self._finalists(proposals)
-        return self._with_mixed_derivatives(finalists) or self._concluded(finalists, proposals)
-
-    def _with_mixed_derivatives(self, plain: list[Finalist]) -> Answer | None:
-        """A law with a term such as u_xxt, where that beats the best sum without one."""
-        is_explained = plain[0].residual <= max(self._noise, EXACT)
-        if is_explained or not (bank := self._bank.with_mixed_derivatives()):
-            return None
-        judge, to_beat = Judge(bank, self._lhs, self._terms), plain[0].criterion
-        # Where a law is already found, a few fits say whether a second search could pay.
-        trials = map(judge._fitter.fit, bank.extended(each.terms for each in leaders(plain, 1)))
-        if self._verdict(plain) == "settled" and all(t.criterion >= to_beat for t in trials):
-            return None
-        proposals = bank.propose(self._terms)
-        best, *_ = finalists = judge._finalists(proposals)
-        is_better = best.criterion < to_beat and bank.is_well_posed(best.terms, best.weights)
-        is_mixed = not set(bank.mixed_terms).isdisjoint(best.terms)
-        if is_better and is_mixed and judge._verdict(finalists) == "settled":
-            return judge._concluded(finalists, proposals)
+def judged(rows: Rows, lhs: str, pools: Pools, observed: Sequence[Observed]) -> Answer | None:
+    """The best sum of terms from any one pool, with a verdict; None if no term is usable."""
+    rows = rows.whitened_for(rows.typical_equation(lhs)) if rows.is_noisy else rows
+    if not (found := finalists(rows, lhs, pools)):
         return None
+    best, answer = found[0], _concluded(found, pools, observed)
+    rows, to_beat = best.rows.about({}), best.score(best.rows) - MARGIN
+    if best.residual <= best.allowance or not (mixed := rows.with_mixed_derivatives()):
+        return answer
+    # Where a law is already found, a few fits say whether a search with u_xxt could pay.
+    trials = (
+        Finalist(mixed, lhs, t, 0) for t in mixed.extended(f.terms for f in leaders(found, 1))
+    )
+    if answer.verdict not in ("settled", "ambiguous") or any(
+        t.score(rows) < to_beat for t in trials
+    ):
+        found = finalists(mixed, lhs, pools)
+        if (
+            found
+            and set(mixed.mixed_terms) & set(found[0].terms)
+            and found[0].score(rows) < to_beat
+        ):
+            other = _concluded(found, pools, observed)
+            return other if other.verdict in ("settled", "ambiguous") else answer
+    return answer
 
-    def _finalists(self, proposals: Sequence[Proposal]) -> list[Finalist]:
-        # Allowing for truncation only removes terms, so two more than the best so far are enough.
-        near = (each for each in proposals if len(each.terms) <= len(proposals[0].terms) + 2)
-        finalists = [self._fitter.fit(each.terms) for each in leaders(near, _FINALISTS_PER_SIZE)]
-        return sorted(finalists, key=lambda each: each.criterion)
 
-    def _concluded(self, finalists: list[Finalist], proposals: Sequence[Proposal]) -> Answer:
-        best, verdict = finalists[0], self._verdict(finalists)
-        rivals = self._rivals(best, proposals) if verdict == "settled" else []
-        return self._answer(finalists, verdict, rivals, self._fitter.errors(best))
+def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]) -> Answer:
+    # An ill-posed equation must win clearly: explicit steps add negative diffusion, for one.
+    near = (
+        each for each in found if _gap(found[0], each) + each.price < found[0].price + 2 * MARGIN
+    )
+    best = next((each for each in near if not ill_posed(each.equation, observed)), found[0])
+    covariance, verdict, rivals, notes = best.average_over_schemes(), _adequacy(best), [], []
+    if verdict == "settled":
+        close = _rivals(best, covariance, found, pools)
+        rivals = _distinct(best, (each for each in close if not ill_posed(each.equation, observed)))
+        if rivals:
+            verdict, notes = "ambiguous", [_ONE_PROFILE] * any(map(_is_symmetry, (best, *rivals)))
+        elif doubt := something_left(best):
+            verdict, notes = "approximate", [doubt]
+    if best.cause and verdict != "none":
+        notes.append(f"The data seems to hold the error of a {best.cause}, which was allowed for.")
+    entry = best.entry()
+    return Answer(
+        best=entry,
+        verdict=verdict,
+        front=_front(best, entry, found),
+        rivals=tuple(each.entry() for each in rivals),
+        uncertainties=_by_tidy_term(entry.equation, covariance),
+        selection_rates=_probabilities(best, found) if best.rows.is_noisy else {},
+        notes=tuple(notes),
+    )
 
-    def _answer(
-        self,
-        finalists: Sequence[Finalist],
-        verdict: Verdict,
-        rivals: list[Finalist],
-        errors: Floats,
-    ) -> Answer:
-        """The first finalist is the answer, and `errors` are those of its weights."""
-        best = self._fitter.entry(finalists[0])
-        return Answer(
-            best=best,
-            verdict="ambiguous" if rivals else verdict,
-            front=self._front(finalists),
-            rivals=tuple(map(self._fitter.entry, rivals)),
-            uncertainties=_by_tidy_term(best.equation, errors),
+
+def _adequacy(best: Finalist) -> Verdict:
+    rows = best.rows
+    beyond = (best.residual - max(rows.plausible, rows.faint_noise)) / rows.signal
+    gain = rows.deviance(rows.signal) - rows.deviance(best.residual)  # over an empty right side
+    if len(rows.required) < rows.most_terms and (gain < 5 * MARGIN or beyond > EXPLAINED**2):
+        return "none"
+    is_law = beyond - best.allowance / rows.signal < LARGEST_DISCREPANCY**2
+    return "settled" if is_law else "approximate"
+
+
+def _gap(best: Finalist, other: Finalist) -> float:
+    """In deviance. A difference that the worse one's stencils could make does not count."""
+    low, high = other.residual - 3**2 * other.allowance, other.residual + 3**2 * best.allowance
+    deviance = best.rows.deviance
+    return float(deviance(np.clip(best.residual, low, high)) - deviance(best.residual))
+
+
+def _rivals(
+    best: Finalist, covariance: Floats, found: list[Finalist], pools: Pools
+) -> list[Finalist]:
+    rows, own = best.rows, set(best.terms)
+    # Many terms could be added, and one of them comes near by chance.
+    rivals = [
+        each
+        for each in found
+        if _gap(best, each) + each.price < best.price + MARGIN / (1 + (set(each.terms) > own))
+    ]
+    numerical = numerical_diffusion(rows, list(zip(best.terms, best.weights, strict=True)))
+    for term, weight, variance in zip(best.terms, best.weights, covariance.diagonal(), strict=True):
+        if term in numerical.keys() - rows.required and weight**2 < HALF_INTERVAL**2 * variance:
+            rivals.append(Finalist(rows, best.lhs, [t for t in best.terms if t != term], 0))
+    if _is_symmetry(best) and (optional := [t for t in best.terms if t not in rows.required]):
+        # Such data has this short equation whatever its law, so being short proves nothing.
+        out = max(optional, key=cost)
+        usual = [{t for t in p if is_polynomial(t) and cost(t) <= _LAW_COST} - {out} for p in pools]
+        for each in compared(rows.about({}), best.lhs, usual, best):
+            if (
+                out not in each.terms
+                and len(each.terms) <= _LAW_TERMS
+                and _gap(best, each) < MARGIN
+            ):
+                rivals.append(each)
+    return rivals
+
+
+def _is_symmetry(finalist: Finalist) -> bool:
+    """Whether it is linear, and of no higher order in space than in time. So are u_t = -c u_x,
+    u_t = -a u and u_t = -(x u_x + u) / 2t, which only say that a profile keeps its shape."""
+
+    def is_linear(term: Monomial) -> bool:
+        rest = [(atom, power) for atom, power in factors(term) if atom.kind != COORDINATE]
+        return len(rest) < 2 and all(
+            a.kind == FIELD and n == 1 and sum(a.orders) <= order for a, n in rest
         )
 
-    @property
-    def _noise(self) -> float:
-        return self._fitter.noise
-
-    def _verdict(self, finalists: Sequence[Finalist]) -> Verdict:
-        best, size = finalists[0], len(finalists[0].terms)
-        if best.residual > min(max(EXPLAINED, self._noise), _MAX_RESIDUAL):
-            return "approximate" if len(self._bank.required) == self._bank.most_terms else "none"
-
-        def reached(most_terms: int) -> float:
-            residuals = (each.residual for each in finalists if len(each.terms) <= most_terms)
-            return max(min(residuals, default=1.0), EXACT)
-
-        # A law's last term cuts the residual far more than a further one does. In a series that
-        # only approximates the law, each term cuts it by about the same factor.
-        gain, next_gain = reached(size - 1) / reached(size), reached(size) / reached(size + 1)
-        is_law = gain > _KNEE * next_gain or best.plain_residual <= self._noise
-        return "settled" if is_law else "approximate"
-
-    def _front(self, finalists: Sequence[Finalist]) -> tuple[Entry, ...]:
-        by_size = {len(each.terms): each for each in reversed(finalists)}
-        front: list[Entry] = []
-        for _, finalist in sorted(by_size.items()):
-            entry = self._fitter.entry(finalist)
-            improves = not front or (
-                front[-1].nmse > EXACT**2 and entry.nmse < FRONT_GAIN * front[-1].nmse
-            )
-            if improves or finalist is finalists[0]:
-                front.append(entry)
-        return tuple(front)
-
-    def _rivals(self, best: Finalist, proposals: Sequence[Proposal]) -> list[Finalist]:
-        """Other equations whose misfit the answer's own errors could account for."""
-        tolerated = 1.15 * best.plain_residual**2 + 3 * self._fitter.systematic(best) + EXACT**2
-        dearest, own = _cost(best.terms) + _RIVAL_EXTRA_COST, self._near_trivial(best.terms)
-        close = [
-            each.terms
-            for each in proposals
-            if each.residual**2 <= tolerated
-            and len(each.terms) <= len(best.terms)
-            and set(each.terms) != set(best.terms)
-            and _cost(each.terms) <= dearest
-            and self._near_trivial(each.terms) <= own
-        ]
-        rivals = map(self._fitter.fit, close[: 2 * MOST_RIVALS])
-        close_enough = [each for each in rivals if each.residual <= max(3 * best.residual, EXACT)]
-        return self._other_laws(best, close_enough) or self._wave_laws(best, tolerated)
-
-    def _other_laws(self, best: Finalist, close: Iterable[Finalist]) -> list[Finalist]:
-        """Without those that respell the answer or each other, as u/sqrt(u) does sqrt(u)."""
-
-        def form(finalist: Finalist) -> Equation:
-            return self._bank.equation("", finalist.terms, np.ones(len(finalist.terms)))
-
-        kept, forms = [], [form(best)]
-        for finalist in close:
-            if not any(map((own := form(finalist)).has_the_form_of, forms)):
-                kept.append(finalist)
-                forms.append(own)
-        return kept[:MOST_RIVALS]
-
-    def _wave_laws(self, best: Finalist, tolerated: float) -> list[Finalist]:
-        """A soliton or a front obeys a one-term equation as well as the nonlinear law behind it."""
-        if len(best.terms) > 1 or self._bank.required:
-            return []
-        terms = set(filter(is_polynomial, self._terms)) - set(best.terms)
-        others = (p for p in self._bank.propose(terms) if best.terms[0] not in p.terms)
-        exact = (p for p in others if p.residual**2 <= max(tolerated, 1e-10))
-        law = min((each.terms for each in exact), key=_cost, default=())
-        is_nonlinear = any(sum(power for _, power in factors(term)) > 1 for term in law)
-        is_short = len(law) <= _WAVE_LAW_TERMS and _cost(law) <= _WAVE_LAW_COST
-        return [self._fitter.fit(law)] if is_nonlinear and is_short else []
-
-    def _near_trivial(self, terms: Iterable[Monomial]) -> set[Atom]:
-        """Factors that make a rival of anything: sin(u) for a small u, or t for time stamps."""
-        axes = self._bank.space.runs[0].axes
-        flat = [np.ptp(axis.values) < _FLAT * np.abs(axis.values).max() for axis in axes]
-        atoms = (atom for term in terms for atom, _ in factors(term))
-        return {a for a in atoms if a.kind == OPAQUE or (a.kind == COORDINATE and flat[a.number])}
+    order = finalist.equation.left_side.orders[-1]
+    return all(map(is_linear, finalist.terms))
 
 
-def _by_tidy_term(equation: Equation, errors: Floats) -> tuple[float, ...]:
-    totals = dict.fromkeys(equation.terms, 0.0)
-    for error, (_, program) in zip(errors, equation.parts, strict=True):
-        for term, factor in Equation("", ((1.0, program),), equation.variables).terms.items():
-            if term in totals:
-                totals[term] = float(np.hypot(totals[term], error * factor))
-    return tuple(totals.values())
+def _distinct(best: Finalist, close: Iterable[Finalist]) -> list[Finalist]:
+    """Without those that respell the answer or each other, as u/sqrt(u) does sqrt(u)."""
+    flat = {
+        a for a, (middle, half) in extents(best.rows.space).items() if half < _FLAT * abs(middle)
+    }
+    kept, forms = [], [best.equation]
+    for each in close:
+        atoms = {atom for term in set(each.terms) - set(best.terms) for atom, _ in factors(term)}
+        if (each.rows.origins or not atoms & flat) and not any(
+            map((own := each.equation).has_the_form_of, forms)
+        ):
+            kept.append(each)
+            forms.append(own)
+        if len(kept) == MOST_RIVALS:
+            break
+    return kept
 
 
-def _cost(terms: Iterable[Monomial]) -> float:
-    return sum(map(cost, terms))
+def _front(best: Finalist, answer: Entry, found: Sequence[Finalist]) -> tuple[Entry, ...]:
+    front: list[Entry] = []
+    for finalist in sorted(leaders([best, *found], 1), key=lambda each: len(each.terms)):
+        entry = answer if finalist is best else finalist.entry()
+        last = front[-1].nmse if front else np.inf
+        if finalist is best or (last > EXACT**2 and entry.nmse < FRONT_GAIN * last):
+            front.append(entry)
+    return tuple(front)
+
+
+def _by_tidy_term(equation: Equation, covariance: Floats) -> tuple[float, ...]:
+    parts = [Equation("", ((1.0, part),), equation.variables).terms for _, part in equation.parts]
+    slopes = np.array([[part.get(term, 0.0) for part in parts] for term in equation.terms])
+    return tuple(float(abs(each @ covariance @ each)) ** 0.5 for each in slopes)
+
+
+def _probabilities(best: Finalist, found: Sequence[Finalist]) -> dict[str, float]:
+    """That each term is in the law, if one of the finalists is."""
+    scores = np.array([each.score(best.rows) for each in found])
+    odds, totals = np.exp((scores.min() - scores) / 2), Counter[str]()
+    for each, share in zip(found, (odds / odds.sum()).tolist(), strict=True):
+        if share > 0.005 or each is best:
+            totals.update(dict.fromkeys(map(Equation.term_text, each.equation.terms), share))
+    return {text: round(share, 2) for text, share in totals.most_common()}

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from ..answer.finalist import LARGEST_TRUNCATION
-from ..answer.truncation import Truncation
-from ..answer.verdict import MOST_RIVALS
+from ..answer.discretisation import second_order
+from ..answer.verdict import LARGEST_DISCREPANCY, MOST_RIVALS
 from ..equation.monomial import expand
 from ..program import Program
-from ..result.records import Answer, Entry, Verdict
+from ..result.records import HALF_INTERVAL, Answer, Entry, Verdict
 from . import report
 from .evidence import Evidence, span
 from .law import HOLE, Law, Series, holds_numbers
@@ -119,16 +118,17 @@ class Conclusion:
             and not holds_numbers(fitted.law.terms[at])
         }
         weights = fitted.weights[list(monomials)]
-        limits = Truncation(self._evidence.bank).limits(list(monomials.values()), weights)
+        law = list(zip(monomials.values(), weights.tolist(), strict=True))
+        deviations = second_order(self._evidence.bank, law)
         stated = laws.config.template or laws.config.required_terms
         errors = [
             at
             for (at, term), weight in zip(monomials.items(), weights, strict=True)
-            if term in limits and limits[term][0] <= weight <= limits[term][1] and not stated
+            if abs(weight) < HALF_INTERVAL * deviations.get(term, 0) and not stated
         ]
         terms = tuple(term for at, term in enumerate(fitted.law.terms) if at not in errors)
         simpler = fit(self._evidence, fitted.law._replace(terms=terms)) if errors else None
-        return simpler if simpler and simpler.residual < LARGEST_TRUNCATION**2 else fitted
+        return simpler if simpler and simpler.residual < LARGEST_DISCREPANCY**2 else fitted
 
     def _snapped(self, evidence: Evidence, free: Fitted) -> tuple[Fitted, dict[int, float]]:
         simpler, values = snapped(evidence, free) if self._laws.config.snap_numbers else (free, {})

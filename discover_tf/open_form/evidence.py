@@ -6,11 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from ..aggregate.bank import Bank
-from ..aggregate.criterion import EXACT, criterion
-from ..answer.finalist import Fitter
-from ..answer.noisy_contest import PER_PRICE, typical_equation
-from ..answer.whitening import NoisyBank
+from ..aggregate.criterion import EXACT
+from ..answer.rows import Rows
 from ..equation import Equation
 from ..program import Program
 from ..runtime.arrays import Floats, Ints
@@ -19,7 +16,6 @@ from ..task.pde.terms import TermSpace
 from .law import Argument, Series, Slot, Tokens, times
 
 DEGREES = {1: 32, 2: 16}  # the most along each argument, by the number of arguments
-_PLAUSIBLE_DEVIATIONS = 5  # of a chi-square; generous, since the noise's size is an estimate
 MISFIT = 22.0  # in deviance, which on clean data is one digit
 _INDEPENDENT = 1e-9  # a smaller singular value of unit columns is rounding
 
@@ -31,32 +27,26 @@ class Evidence:
         """On noisy data, the rows are white for the noise in the residual of `leader`."""
         self.space, self._vectors = space, dict[Slot, Floats]()
         self.is_noisy = isinstance(space, NoisySpace)
-        self.bank = NoisyBank(space) if self.is_noisy else Bank(space)
-        if isinstance(self.bank, NoisyBank) and not leader:
-            leader = self.bank.equation(lhs, *typical_equation(self.bank, lhs))
-        self.whiten_for(leader)
+        self.bank = Rows(space)
+        self.whiten_for(leader or self.bank.typical_equation(lhs))
         # Of each coefficient of a series: AIC's, or just enough to drop those that do nothing.
         self.coefficient_price = 2.0 if self.is_noisy else 0.5
         self.exact = 0.0 if self.is_noisy else EXACT**2
-        self.floor = 0.0 if self.is_noisy else max(Fitter(self.bank, "").noise, EXACT) ** 2
+        self.floor = max(self.bank.faint_noise / self.bank.signal, self.exact)
 
-    def whiten_for(self, leader: Equation | None) -> None:
-        self.leader = leader
-        if isinstance(self.bank, NoisyBank) and leader:
-            self.bank = self.bank.whitened_for(leader)
-        self._length, rows = float(np.linalg.norm(self.bank.target)), self.bank.n_rows
+    def whiten_for(self, leader: Equation) -> None:
+        self.leader, self.bank = leader, self.bank.whitened_for(leader)
+        self._length = math.sqrt(self.bank.signal)
         self.target, self._blocks = self.bank.target / self._length, dict[Slot, Floats]()
         # What noise leaves in one row, and the most that it could leave in all.
         self.variance = self.is_noisy / self._length**2
-        self.plausible = self.variance * (rows + _PLAUSIBLE_DEVIATIONS * math.sqrt(2 * rows))
+        self.plausible = self.variance * self.bank.plausible
 
     def allow_for_stencils(self, terms: Sequence[Tokens], weights: Floats) -> None:
         """Their error on this sum is taken as a tenth of what two orders less would add."""
         if not self.is_noisy:
             programs = list(map(Program, terms))
-            change = self.space.with_cruder_stencils().vectors(programs) - self.space.vectors(
-                programs
-            )
+            change = self.space.cruder.vectors(programs) - self.space.vectors(programs)
             error = np.nan_to_num(weights[: len(terms)] @ change / self._length, posinf=0, neginf=0)
             self.floor = max(self.floor, float(error @ error) / 100)
 
@@ -76,13 +66,7 @@ class Evidence:
         )
 
     def deviance(self, residuals: Floats | float) -> Floats:
-        """The chi-square, as far as noise can explain a residual. The rest is the error of the law
-        or of the data's solver, and counts by its digits as it does for plain terms."""
-        beyond = np.maximum(residuals, self.plausible)
-        digits = PER_PRICE * criterion(beyond, np.zeros(()))
-        return np.asarray(
-            digits + self.is_noisy * np.minimum(residuals, self.plausible) * self._length**2
-        )
+        return self.bank.deviance(np.multiply(residuals, self._length**2))
 
     def headroom(self, residual: float) -> float:
         """The deviance that the true law could save."""

@@ -79,7 +79,7 @@ class Laws:
         self.whiten_for_equation(self.equation(leader))
         return True
 
-    def whiten_for_equation(self, leader: Equation | None) -> None:
+    def whiten_for_equation(self, leader: Equation) -> None:
         self.evidence.whiten_for(leader)
         self.structures.rewhiten()
 

@@ -8,8 +8,8 @@ from itertools import filterfalse
 
 from ..aggregate.bank import in_order
 from ..aggregate.conservation import is_divergence
-from ..answer.finalist import LARGEST_TRUNCATION, Fitter
-from ..answer.verdict import EXPLAINED
+from ..answer.finalist import Finalist
+from ..answer.verdict import EXPLAINED, LARGEST_DISCREPANCY
 from ..equation.monomial import Monomial, expand, is_polynomial
 from ..program import Program
 from ..result.records import Answer
@@ -133,7 +133,7 @@ class _Widening:
         evidence = self._evidence
         if not (fitted := fit(evidence, Law((*self._structures.required, *self._laws.own)))):
             return None
-        corrected = Fitter(evidence.bank, "").fit(tuple(self._own)).residual ** 2
+        corrected = Finalist(evidence.bank, "", self._own).residual / evidence.bank.signal
         residual = min(corrected, fitted.residual)
         score = float(evidence.deviance(residual)) + fitted.law.price
         return fitted._replace(residual=residual, score=score)
@@ -181,7 +181,7 @@ class _Widening:
             tolerated = max(evidence.plausible, evidence.floor)
             return laws.with_formulas(starts, tolerated, only_products=only_products)
 
-        is_far = best.residual > max(evidence.plausible, LARGEST_TRUNCATION**2)
+        is_far = best.residual > max(evidence.plausible, LARGEST_DISCREPANCY**2)
         if not (closed := written(laws.structures.simplest, not (evidence.is_noisy and is_far))):
             return None
         before = evidence.leader

@@ -11,7 +11,7 @@ from ..library import Library
 from .data import Data, runs_of
 from .pde.dataset import PDEDataset
 from .pde.pde import PDETask
-from .pde.spaces import Spaces
+from .pde.spaces import Observed, Spaces
 from .pde.terms import TermSpace
 from .regression.dataset import TabularDataset
 from .regression.regression import RegressionTask
@@ -31,6 +31,7 @@ class Problem:
     search_task: Task  # the same, on fewer time slices where the final choice revisits them all
     space: TermSpace | None = None  # where programs are cut into terms
     bank_space: TermSpace | None = None  # for the aggregator, if it is on
+    observed: Callable[[], list[Observed]] = list  # runs on which an answer is integrated
     n_points: int
     n_left_out: int
     is_measured: bool = True  # False where a network stands in for the data, which proves nothing
@@ -97,6 +98,7 @@ def grid_problem(
         search_task=PDETask(thinned, lhs, library) if thinned and by_front else task,
         bank_space=thinned if config.aggregator else None,
         space=task.space,
+        observed=spaces.observed,
         n_points=spaces.n_points,
         n_left_out=spaces.n_left_out,
     )

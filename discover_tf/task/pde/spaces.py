@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,13 @@ from .weak_form import windows_for_noise
 
 _SEARCH_POINTS, _FEWEST_SLICES, _SEARCH_RUNS = 30_000, 12, 16
 _FLOOR_MARGIN = 2.0  # for the noise on the right side
+
+
+class Observed(NamedTuple):
+    """A run as it is fitted, and a fresh draw of the noise that remains in it."""
+
+    dataset: PDEDataset
+    noise: PDEDataset | None
 
 
 class Spaces:
@@ -37,7 +45,7 @@ class Spaces:
     def __init__(
         self, datasets: Sequence[PDEDataset], lhs: str, variables: Variables, config: DiscoverConfig
     ) -> None:
-        self._variables, self._config = variables, config
+        self._variables, self._config, self._datasets = variables, config, datasets
         # Not a method, since the noise model keeps it, and a cycle would hold all the arrays.
         self._prepare = partial(prepare, lhs=lhs, config=config.replace(crop=()))
         self._smoothings = _smoothings(datasets, config)
@@ -64,6 +72,16 @@ class Spaces:
             ratio = np.linalg.norm(noise.target()) / (np.linalg.norm(thinned.target()) or 1)
             thinned.noise_floor = _FLOOR_MARGIN * float(ratio)
         return thinned
+
+    def observed(self) -> list[Observed]:
+        """The first run and the last."""
+        rng, ends = np.random.default_rng(0), sorted({0, len(self._datasets) - 1})
+        if self._smoothings:
+            return [
+                Observed(s.dataset, s.draw(rng)) for s in map(self._smoothings.__getitem__, ends)
+            ]
+        runs, config = (self._datasets[at] for at in ends), self._config
+        return [Observed(_cropped(run, config) if config.crop else run, None) for run in runs]
 
     def _space(self, runs: Sequence[Run]) -> TermSpace:
         return TermSpace(runs, self._variables, self._config)
@@ -110,4 +128,5 @@ def _cropped(dataset: PDEDataset, config: DiscoverConfig) -> PDEDataset:
         dataset,
         coords=MappingProxyType({name: axis.values for name, (axis, _) in used.items()}),
         fields=MappingProxyType({name: values[kept] for name, values in dataset.fields.items()}),
+        periodic=dataset.periodic - {crop.axis for crop in config.crop or ()},
     )

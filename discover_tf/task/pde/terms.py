@@ -2,13 +2,14 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from ...config import DiscoverConfig
 from ...execute.backend import make_evaluator
 from ...execute.custom import kernel_code
-from ...execute.forest import Forest, Grammar, meeting_pairs, parse
+from ...execute.forest import TARGET, Forest, Grammar, meeting_pairs, parse
 from ...functions import Op, Token
 from ...library import Variables
 from ...program import MAX_PROGRAM_LENGTH, Batch, Program
@@ -16,6 +17,8 @@ from ...runtime.arrays import Floats, Ints
 from .finite_diff import CRUDER, SCHEMES
 from .grid import Run, space_stencils
 from .reduction import PairProducts, Reduction, StoredVectors
+
+Change = Callable[[Floats, Floats], Floats]  # of (windows, points) weights, given the coordinates
 
 
 class TermSpace:
@@ -32,6 +35,7 @@ class TermSpace:
         self.device = max(each.device for each in self._evaluators)  # "cuda" if any run is
         kind = StoredVectors if config.weak_form else PairProducts
         self.reduction: Reduction = kind(self._evaluators, budget * 3 // 8)
+        self._changed: dict[tuple[int, Change], TermSpace] = {}
 
     @property
     def has_holes(self) -> bool:
@@ -45,7 +49,8 @@ class TermSpace:
             return self
         return TermSpace(runs, self.variables, config)
 
-    def with_cruder_stencils(self) -> "TermSpace":
+    @cached_property
+    def cruder(self) -> "TermSpace":
         """With space derivatives two orders less accurate; the references' stencils stay."""
         if SCHEMES[str(self.config.stencils)].rules:
             return self
@@ -104,20 +109,24 @@ class TermSpace:
     def target(self) -> Floats:
         return self.reduction.target(self._parse_whole([]))
 
-    def target_through(self, axis: int, change: Callable[[Floats], Floats]) -> Floats:
-        """The left side's vector if one axis had `change` of its (windows, points) weights."""
-        runs = []
-        for run in self.runs:
-            windows = run.grid.windows
-            weights, spans, n = (
-                windows.weights.copy(),
-                windows.spans.copy(),
-                windows.layout[axis, 0],
-            )
-            weights[axis, :, :n], spans[axis] = change(weights[axis, :, :n]), (0, n)
-            changed = windows._replace(weights=weights, spans=spans)
-            runs.append(run._replace(grid=run.grid._replace(windows=changed)))
-        return TermSpace(runs, self.variables, self.config).target()
+    def vectors_and_target(self, terms: Sequence[Program]) -> Floats:
+        forest = self._parse_whole(terms)
+        assert isinstance(self.reduction, StoredVectors)
+        found = self.reduction.vectors(forest, np.append(forest.members[::2], TARGET))
+        return _spread(found, np.append(forest.faults, 0))
+
+    def through(self, axis: int, change: Change) -> "TermSpace":
+        """The same terms, with a `change` of one axis' windows."""
+        if (axis, change) not in self._changed:
+            runs = []
+            for run in self.runs:
+                windows, values = run.grid.windows, run.axes[axis].values
+                weights, spans, n = windows.weights.copy(), windows.spans.copy(), len(values)
+                weights[axis, :, :n], spans[axis] = change(weights[axis, :, :n], values), (0, n)
+                changed = windows._replace(weights=weights, spans=spans)
+                runs.append(run._replace(grid=run.grid._replace(windows=changed)))
+            self._changed[axis, change] = TermSpace(runs, self.variables, self.config)
+        return self._changed[axis, change]
 
     def values(self, terms: Sequence[Program], run: int = 0) -> Floats:
         """Each term at every grid point of one run, by space axes and then time."""

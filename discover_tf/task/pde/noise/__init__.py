@@ -48,9 +48,9 @@ def noise_share(values: Floats, coordinates: list[Floats]) -> float:
 
     It is a share of the field's standard deviation.
     """
-    typical, mean = roughness(values, coordinates)
-    spread = field_spread(values) if typical else 0.0
-    if typical <= FAINTEST * spread or not spread:
+    typical, mean, where_large = roughness(values, coordinates)
+    spread = field_spread(values) if mean else 0.0
+    if max(typical, where_large) <= FAINTEST * spread or not spread:
         return typical / spread if spread else 0.0
     # Differences underestimate noise that is correlated between neighbours. The means of blocks
     # longer than the correlation are independent, so the estimate is repeated on blocks of
@@ -71,13 +71,15 @@ def noise_share(values: Floats, coordinates: list[Floats]) -> float:
     return mean / spread
 
 
-def roughness(values: Floats, coordinates: list[Floats]) -> tuple[float, float]:
-    """White noise's standard deviation by the median of high-order differences, and by their mean.
+def roughness(values: Floats, coordinates: list[Floats]) -> tuple[float, ...]:
+    """White noise's standard deviation from high-order differences: by their median, their mean,
+    and their median weighted by the field's size.
 
-    The median ignores a front that the grid barely resolves; the mean counts outliers. Noise shows
-    along every axis, so the smoothest axis is believed.
+    A median ignores a front that the grid barely resolves; the mean counts outliers; the weights
+    find noise that only a narrow pulse has. Noise shows along every axis, so the smoothest axis
+    is believed.
     """
-    medians, means = [], []
+    by_axis = []
     for axis, points in enumerate(coordinates):
         if len(points) <= _DIFFERENCE_ORDER:
             continue
@@ -88,10 +90,13 @@ def roughness(values: Floats, coordinates: list[Floats]) -> tuple[float, float]:
         weights /= np.linalg.norm(weights, axis=0)
         lines = some_lines(values, axis, _MOST_POINTS)[taps]
         sizes = np.abs(np.einsum("kn,knl->nl", weights, lines))
-        if len(sizes := sizes[~np.isnan(sizes)]):
-            medians.append(float(np.median(sizes)) / _MEDIAN_OF_NORMAL)
-            means.append(float(np.sqrt(np.mean(sizes**2))))
-    return min(medians, default=0.0), min(means, default=0.0)
+        known = ~np.isnan(sizes)
+        sizes, levels = sizes[known], np.abs(lines[_DIFFERENCE_ORDER // 2][known])
+        if levels.any():
+            weighted = np.quantile(sizes, 0.5, weights=levels, method="inverted_cdf")
+            usual, large = np.array([np.median(sizes), weighted]) / _MEDIAN_OF_NORMAL
+            by_axis.append((usual, np.sqrt(np.mean(sizes**2)), large))
+    return tuple(np.min(by_axis or np.zeros((1, 3)), axis=0).tolist())
 
 
 def _halved(values: Floats, axis: int) -> Floats:
@@ -99,9 +104,14 @@ def _halved(values: Floats, axis: int) -> Floats:
     return np.moveaxis((along[:-1:2] + along[1::2]) / 2, 0, axis)
 
 
+def sample(values: Floats) -> Floats:
+    """All the values of a small array, or some from all over a large one."""
+    return np.asarray(values.flat[np.arange(min(values.size, _MOST_POINTS)) * _PRIME % values.size])
+
+
 def field_spread(values: Floats) -> float:
-    """The standard deviation of a field, from a sample of a large one."""
-    sample = values.flat[np.arange(min(values.size, _MOST_POINTS)) * _PRIME % values.size]
-    sample = sample[~np.isnan(sample)]
-    spread = float(sample.std()) if sample.size else 0.0
-    return spread if spread > _ROUNDING * np.abs(sample).max(initial=0) else 0.0
+    """The standard deviation of a field."""
+    some = sample(values)
+    some = some[~np.isnan(some)]
+    spread = float(some.std()) if some.size else 0.0
+    return spread if spread > _ROUNDING * np.abs(some).max(initial=0) else 0.0

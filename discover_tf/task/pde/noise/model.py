@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from ....runtime.arrays import Floats
 from ..dataset import PDEDataset
 from ..finite_diff import SCHEMES, Axis
 from ..grid import Run
-from ..terms import TermSpace
+from ..terms import Change, TermSpace
 from .smoothing import Smoothing
 
 _DRAWS, _NUDGE = 8, 0.25
@@ -42,6 +43,7 @@ class NoiseModel:
         prepare: Callable[[PDEDataset], Run],
     ) -> None:
         self._space, self._smoothings, self._prepare = space, smoothings, prepare
+        self._known: dict[Change | None, dict[Program | None, Floats]] = {}
 
     @property
     def shares(self) -> dict[str, float]:
@@ -60,6 +62,8 @@ class NoiseModel:
         )
         counts = dict(zip(first.coords, first.counts, strict=True))
         splines = size(counts[axis.name] or len(axis.values) for axis in run.axes)
+        if any(each.profiles for each in self._smoothings):
+            shares += ", and to grow with the signal"
         return (
             f"Noise is {'taken' if self._space.config.noise else 'estimated'} to be {shares}. The "
             f"data was smoothed to {splines} splines, and fitted over "
@@ -73,16 +77,22 @@ class NoiseModel:
             for each in self._smoothings
         )
 
-    def columns(self, terms: Sequence[Program]) -> Columns:
-        """The terms and then the left side. A little fresh noise is added to the data and taken
-        from it, which gives each column's first and second derivative along that noise."""
+    def columns(self, terms: Sequence[Program], change: Change | None = None) -> Columns:
+        """The terms and then the left side, with a `change` of the windows in time.
 
-        def evaluate(space: TermSpace) -> Floats:
-            return np.vstack([space.vectors(terms), space.target()])
-
-        up, down = np.array([list(map(evaluate, pair)) for pair in self._shaken]).swapaxes(0, 1)
+        A little fresh noise is added to the data and taken from it, which gives each column's
+        first and second derivative along that noise.
+        """
+        known = self._known.setdefault(change, {})
+        unseen = [term for term in dict.fromkeys(terms) if term not in known]
+        if unseen or not known:
+            spaces = [self._space, *chain(*self._shaken)]
+            spaces = [each.through(-1, change) for each in spaces] if change else spaces
+            found = np.array([each.vectors_and_target(unseen) for each in spaces])
+            known.update(zip([*unseen, None], found.swapaxes(0, 1), strict=True))
+        stacked = np.stack([known[term] for term in (*terms, None)], axis=1)
+        plain, up, down = stacked[0], stacked[1::2], stacked[2::2]
         with np.errstate(all="ignore"):
-            plain = evaluate(self._space)
             linear = (up - down) / (2 * _NUDGE)
             quadratic = (up + down - 2 * plain) / (2 * _NUDGE**2)
             bias = quadratic.mean(axis=0)
@@ -122,7 +132,8 @@ class NoiseModel:
         ]
         # Terms with one field and order in time share the last sum, which is the largest.
         in_space: dict[tuple[str, int], Floats] = {}
-        for field, (*orders, in_time), slope in self._slopes(equation, run, index):
+        slopes = self._by_product_rule(self._slopes(equation, run, index), run, smoothing)
+        for (field, (*orders, in_time)), slope in slopes.items():
             shapes = list(map(self._differentiated, modes, run.axes, orders))
             in_space[field, in_time] = in_space.get((field, in_time), 0) + _weighed(
                 slope, windows, shapes
@@ -159,6 +170,24 @@ class NoiseModel:
                 slope = np.nan_to_num(change / (2 * step), posinf=0, neginf=0)
             slopes.append((*derivative, slope * used))
         return slopes
+
+    def _by_product_rule(
+        self, slopes: list[tuple[str, tuple[int, ...], Floats]], run: Run, smoothing: Smoothing
+    ) -> dict[tuple[str, tuple[int, ...]], Floats]:
+        """The slopes by derivatives of white noise, which a field's profile multiplies."""
+        found: dict[tuple[str, tuple[int, ...]], Floats] = {}
+        order = [list(smoothing.coords).index(axis.name) for axis in run.axes]
+        for field, orders, slope in slopes:
+            if field not in smoothing.profiles:
+                found[field, orders] = slope
+                continue
+            for own in product(*(range(n + 1) for n in orders)):
+                factor = smoothing.profiles[field].transpose(order)
+                for axis, n, k in zip(run.axes, orders, own, strict=True):
+                    lines = self._differentiated(factor.reshape(len(factor), -1), axis, n - k)
+                    factor = math.comb(n, k) * lines.T.reshape(*factor.shape[1:], -1)
+                found[field, own] = found.get((field, own), 0) + slope * factor
+        return found
 
     def _differentiated(self, shapes: Floats, axis: Axis, order: int) -> Floats:
         scheme = SCHEMES[str(self._space.config.stencils)]

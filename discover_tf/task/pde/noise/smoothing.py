@@ -18,7 +18,8 @@ from ....errors import DiscoverError
 from ....runtime.arrays import Floats
 from ..dataset import PDEDataset
 from ..splines import FEWEST, Basis, spread
-from . import field_spread, some_lines
+from . import field_spread, sample, some_lines
+from .profile import noise_profile
 
 _GROWTH = 1.2  # between the spline counts that are tried
 _MOST_SPLINES, _MOST_PER_POINT = 600, 0.7  # an axis that needs more is left as it is
@@ -63,6 +64,11 @@ class Smoothing:
         # Fewer measurements leave more noise in each coefficient.
         self.noise = {name: noise[name] / math.sqrt(1 - holes[name].mean()) for name in fields}
         smooth = {name: _each(self._to_grid, self._analysed(fields[name])) for name in fields}
+        self.profiles = {  # for the fields whose noise grows with the signal
+            name: profile
+            for name, values in fields.items()
+            if (profile := self._profile(values, holes[name], smooth[name])) is not None
+        }
         for name, missing in holes.items():
             if not noise[name]:  # a constant, to which the splines would add rounding errors
                 smooth[name].fill(fields[name].flat[0])
@@ -78,7 +84,7 @@ class Smoothing:
         """Fresh noise like that which remains in `dataset`."""
         shape = [count or n for count, n in zip(self.counts, self.dataset.shape, strict=True)]
         fields = {
-            name: size * _each(self._to_grid, rng.normal(size=shape))
+            name: size * self.profiles.get(name, 1) * _each(self._to_grid, rng.normal(size=shape))
             for name, size in self.noise.items()
         }
         return replace(self.dataset, fields=MappingProxyType(fields))
@@ -110,6 +116,11 @@ class Smoothing:
         rank = max(gains, key=lambda count: gains[count] - 2 * count * lines.shape[1])
         self.ranks[list(self.coords)[axis]] = rank
         self.counts[axis] = min(int(_MARGIN * rank), most) if _LEAST_MARGIN * rank <= most else None
+
+    def _profile(self, values: Floats, missing: np.ndarray, smooth: Floats) -> Floats | None:
+        fitted = _each(self._synthesis(list(self.coords.values())), self._analysed(values))
+        fitted, values = (sample(each[~missing]) for each in (fitted, values))
+        return noise_profile(fitted, values - fitted, smooth) if any(self.counts) else None
 
     def _analysed(self, values: Floats, but: int | None = None) -> Floats:
         maps = [

@@ -1,0 +1,63 @@
+"""Reasons to doubt an equation that fits. Each test gives a sentence for the user, or nothing."""
+
+from collections.abc import Iterable
+from itertools import product
+
+import numpy as np
+import scipy
+
+from ..aggregate.origins import extents
+from ..equation import Equation
+from ..equation.monomial import COORDINATE, Atom, field_atom, multiply, single
+from ..simulate.forecast import check_forecasts, is_well_posed
+from ..task.pde.spaces import Observed
+from .finalist import Finalist
+
+_DEGREE = 6  # of a flexible term
+_FALSE_ALARMS = 0.01  # over all the flexible terms
+_INDEPENDENT = 1e-7  # a smaller singular value of unit columns is rounding
+_DRIFT = 0.1  # share of the field's change that a forecast may miss, beyond three spreads
+
+
+def something_left(best: Finalist) -> str:
+    """A score test of flexible terms on the remainder, with Bonferroni's correction.
+
+    Each is 1, u_x or u_xx times a polynomial in a field, a slope or a coordinate.
+    """
+    space, variables = best.rows.space, best.rows.space.variables
+    fields = [field_atom(variables, at) for at in range(len(variables.fields))]
+    own = fields[variables.fields.index(best.equation.left_side.field)]
+    axes = range(len(variables.space))
+    slopes = [own.differentiated(axis) for axis in axes]
+    carriers = [(), *(single(own.differentiated(axis, n)) for n in (1, 2) for axis in axes)]
+    coordinates = [Atom(COORDINATE, axis) for axis in range(len(variables.axes))]
+    pairs = list(product(carriers, map(single, [*fields, *slopes, *coordinates])))
+    terms = [multiply(carrier, z, power) for carrier, z in pairs for power in range(_DEGREE + 1)]
+    centred = best.rows.about({atom: middle for atom, (middle, _) in extents(space).items()})
+    *_, remainder = vectors = best.unexplained(terms, centred)
+    _, sizes, directions = np.linalg.svd(vectors[:-1].reshape(len(pairs), _DEGREE + 1, -1), False)
+    gains = np.sum((directions @ remainder) ** 2 * (sizes > _INDEPENDENT), axis=1)
+    limit = scipy.special.chdtri(_DEGREE + 1, _FALSE_ALARMS / len(pairs))
+    if gains.max() <= limit * best.tolerance(remainder):
+        return ""
+    both = best.rows.about({}).equation("", pairs[gains.argmax()], np.ones(2))
+    term = f"f({both.part_text(1)}) {both.part_text(0)}".removesuffix(" 1")
+    return f"Something is left: a term {term} explains part of the residual."
+
+
+def ill_posed(equation: Equation, observed: Iterable[Observed]) -> str:
+    if all(is_well_posed(equation, dataset) for dataset, _ in observed):
+        return ""
+    return "The equation is ill-posed: the shorter a ripple, the faster it would grow."
+
+
+def drifting(equation: Equation, observed: Iterable[Observed]) -> str:
+    for dataset, noise in observed:
+        status, error, spread, change = check_forecasts(equation, dataset, noise)
+        if status == "blew up":
+            return "Short forecasts by the equation blow up."
+        if status == "complete" and error > 3 * spread + _DRIFT * change:
+            return (
+                f"Short forecasts by the equation miss {error / change:.0%} of the field's change."
+            )
+    return ""
