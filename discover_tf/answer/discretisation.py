@@ -86,11 +86,10 @@ def second_order(rows: Rows, law: Sum) -> dict[Monomial, float]:
     """The terms that central differences add, with the standard deviation of each coefficient."""
     found: dict[Monomial, float] = defaultdict(float)
     for term, weight in _multiplied_out(law):
-        degree = sum(abs(power) for atom, power in term if atom.kind == FIELD)
         for axis, step in enumerate(steps(rows)[:-1]):
             if any(atom.orders[axis] for atom, _ in term if atom.orders):
                 for piece in sorted(_twice(term, axis)):
-                    found[piece] += _SECOND_ORDER * degree * abs(weight) * step**2
+                    found[piece] += _SECOND_ORDER * _degree(term) * abs(weight) * step**2
     return found
 
 
@@ -118,7 +117,7 @@ def numerical_diffusion(rows: Rows, law: Sum) -> dict[Monomial, float]:
 def _blur(rows: Rows, law: Sum) -> dict[Monomial, float]:
     """Blurring f(a, b) differs from f of the blurred a and b by a multiple of sum f_ab a_x b_x."""
     total: dict[Monomial, float] = defaultdict(float)
-    for term, weight in _multiplied_out(law):
+    for term, weight in (each for each in _multiplied_out(law) if _degree(each[0]) > 1):
         for axis, step in enumerate(steps(rows)[:-1]):
             pieces = _twice(term, axis)
             for atom, power in (each for each in term if each[0].kind == FIELD):
@@ -138,6 +137,10 @@ def _upwind(rows: Rows, axis: int, slope: Monomial, speed: Sum) -> list[Program]
     along = derivative_name(1, variables.axes[axis])
     forms = ["mul", "abs", *size, *second.names], [along, "mul", "abs", *size, *first.names]
     return [Program.of(variables, names) for names in forms]
+
+
+def _degree(term: Monomial) -> int:
+    return sum(abs(power) for atom, power in term if atom.kind == FIELD)
 
 
 def _multiplied_out(law: Sum) -> Sum:

@@ -18,14 +18,21 @@ from .regression import RandomEffects, Regression, Residual
 from .rows import MARGIN, NUMBER_PRICE, Rows
 
 _NEXT_ORDER = 1e-3  # the share of a solver's squared error that may be of a higher order
+_TOLERANCE = 2e-5  # of an adaptive solver, whose error has no known shape
 _MODES = 10  # a smooth error lies along about this many directions
 
 
 class Finalist:
-    """No cause is sought for its residual if that would raise its price above `dearest`."""
+    """A cause for its residual is sought only up to the price `dearest`. It can lower that to
+    `least` at best, since it might also cancel noise."""
 
     def __init__(
-        self, rows: Rows, lhs: str, terms: Sequence[Monomial], dearest: float = math.inf
+        self,
+        rows: Rows,
+        lhs: str,
+        terms: Sequence[Monomial],
+        dearest: float = math.inf,
+        least: float = 0.0,
     ) -> None:
         self.rows, self.lhs, self.terms = rows, lhs, tuple(terms)
         columns = rows.columns(rows.measured(terms))
@@ -35,7 +42,7 @@ class Finalist:
         self._law = list(zip(terms, self.weights.tolist(), strict=True))
         self.price, self.cause, self._higher_orders = rows.price(terms), "", 0.0
         if self.price + NUMBER_PRICE < dearest:
-            self._find_cause()
+            self._find_cause(min(least, self.residual))
 
     def score(self, rows: Rows) -> float:
         """The criterion, with a discrepancy measured against the left side on `rows`."""
@@ -46,7 +53,7 @@ class Finalist:
         columns, kinds = effects_of(self.rows, self._law, self._left)
         return RandomEffects(self._left, columns), kinds
 
-    def _find_cause(self) -> None:
+    def _find_cause(self, least: float) -> None:
         """A solver costs as much as a number; so do blur, and errors of a higher order."""
         rows, (model, kinds), plain = self.rows, self._effects, self.weights
         scales, beyond = np.array(list(CAUSES.values()))[:, kinds], np.zeros(len(CAUSES))
@@ -60,8 +67,8 @@ class Finalist:
         prices = self.price + NUMBER_PRICE + fits.prices + [0, lacking, lacking + blur]
         for at, (cause, left) in enumerate(zip(CAUSES, fits.residuals, strict=True)):
             higher = _NEXT_ORDER * max(self._left.square - left, 0)
-            least = max(left - higher, min(left, rows.is_noisy * rows.n_rows))
-            for residual, price in (left, prices[at]), (least, prices[at] + NUMBER_PRICE):
+            for rest, price in (left, prices[at]), (left - higher, prices[at] + NUMBER_PRICE):
+                residual = max(rest, least)
                 if rows.deviance(residual) + price < self.score(rows):
                     self.cause, self.residual, self.price = cause, residual, price
                     self.weights, self._higher_orders = plain + fits.shifts[at], higher
@@ -89,11 +96,12 @@ class Finalist:
     @cached_property
     def allowance(self) -> float:
         """The sum of squares that our stencils and rounding may leave, even of the true law."""
-        return float(np.sum(self._stencil_error[0] ** 2)) + EXACT**2 * self.rows.signal
+        stencils = 0.0 if self.rows.is_noisy else float(np.sum(self._stencil_error[0] ** 2))
+        return stencils + EXACT**2 * self.rows.signal
 
     def tolerance(self, remainder: Floats) -> float:
         """The variance of the remainder along any one direction, if this is the law."""
-        smooth = 3**2 * self.allowance + self._higher_orders
+        smooth = 3**2 * self.allowance + self._higher_orders + _TOLERANCE**2 * self.rows.signal
         return self.rows.row_variance(remainder) + smooth / _MODES
 
     def average_over_schemes(self) -> Floats:

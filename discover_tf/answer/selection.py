@@ -37,71 +37,65 @@ class _Candidate:
 
 
 def finalists(rows: Rows, lhs: str, pools: Pools) -> list[Finalist]:
-    """The best first. Noisy rows are whitened for the leader, until the leader stays the same."""
-    found = compared(rows, lhs, pools)
-    for _ in range(_ROUNDS * bool(found and rows.is_noisy)):
-        leader = found[0]
-        rows = rows.whitened_for(leader.equation)
-        found = compared(
-            rows, lhs, pools, Finalist(rows.about(leader.rows.origins), lhs, leader.terms)
-        )
-        if not found or found[0].terms == leader.terms:
-            break
-    return found
+    """The best first. Noisy rows are whitened for the leader, until no new one takes the lead."""
+    found, rounds = compared(rows, lhs, pools), dict[Terms, list[Finalist]]()
+    while rows.is_noisy and found and found[0].terms not in rounds and len(rounds) < _ROUNDS:
+        best = found[0]
+        white = best.rows.whitened_for(best.equation)
+        found = compared(white.about({}), lhs, pools, Finalist(white, lhs, best.terms, 0))
+        rounds[best.terms] = found
+    return rounds.get(found[0].terms, found) if found else found
 
 
 def compared(rows: Rows, lhs: str, pools: Pools, leader: Finalist | None = None) -> list[Finalist]:
     """The best first. Noisy `rows` are white for the `leader`, if there is one."""
     frames = [rows, *map(rows.about, filter(None, [far_origins(rows.space)]))]
-    by_terms = {
-        frozenset(c.terms): c for frame in frames for c in _candidates(frame, pools, leader)
-    }
+    by_terms = {frozenset(c.terms): c for f in frames for c in _candidates(f, pools, leader)}
     if not (ranked := sorted(by_terms.values(), key=lambda each: each.score)):
         return []
-    first, least = ranked[0], rows.is_noisy * rows.n_rows
+    first = ranked[0]
+    least = first.residual if first.residual < rows.plausible else rows.is_noisy * rows.n_rows
     price = first.rows.price(first.terms) + MARGIN
-    dearest = price + max(rows.deviance(first.residual) - rows.deviance(least), 0)
-    noisy = [each for each in ranked if leader and each.noise > _NOISIER]
+    dearest = price + rows.deviance(first.residual) - rows.deviance(least)
+
+    def fitted(frame: Rows, terms: Terms) -> Finalist:
+        finalist = Finalist(frame, lhs, terms, dearest, least)
+        finalist.residual = _doubted(finalist.residual, finalist.noise, rows, leader)
+        return finalist
+
+    usual = [each for each in ranked if not leader or each.noise < _NOISIER]
     # Allowing for a solver only removes terms, so one more than the best so far is enough.
-    near = (
-        each for each in ranked if len(each.terms) <= len(first.terms) + 1 and each not in noisy
-    )
-    close = (each for each in ranked[:_CLOSE] if each.score < first.score + 2 * MARGIN)
-    own = [
-        c
-        for c in noisy
-        if c.residual < 2 * max(least, first.residual) and c.rows.price(c.terms) < price
+    near = leaders((each for each in usual if len(each.terms) <= len(first.terms) + 1), _FINALISTS)
+    close = (each for each in usual[:_CLOSE] if each.score < first.score + 2 * MARGIN)
+    found = [fitted(each.rows, each.terms) for each in dict.fromkeys([*close, *near])]
+    noisier = [
+        each
+        for each in ranked
+        if each not in usual and each.residual < 2 * max(least, first.residual)
+        if each.rows.price(each.terms) < price
     ]
-    chosen = dict.fromkeys([*close, *leaders(near, _FINALISTS), *own[:_FINALISTS]])
-    found = []
-    for each in chosen:
-        if leader and each in own[:_FINALISTS]:
-            found.append(_on_own_rows(each, leader, dearest))
-        else:
-            found.append(Finalist(each.rows, lhs, each.terms, dearest))
-        found[-1].price += float(_doubt(rows, found[-1].noise))
-    if (best := min(found, key=lambda each: each.score(rows))).cause:
+    for each in noisier[:_FINALISTS]:
+        own = each.rows.whitened_for(each.rows.equation(lhs, each.terms, each.weights))
+        found.append(finalist := Finalist(own, lhs, each.terms, dearest, least))
+        # Chi-squares on different rows differ by chance.
+        chance = math.sqrt(rows.n_rows / 2) * np.array([-1, 1])
+        finalist.residual = np.clip(leader.residual, *(finalist.residual + chance))
+    if found and (best := min(found, key=lambda each: each.score(rows))).cause:
         known = {frozenset(each.terms) for each in found}
-        for terms in _neighbours(best, pools):
-            if frozenset(terms) not in known:
-                found.append(Finalist(best.rows, lhs, terms))
-                found[-1].price += float(_doubt(rows, found[-1].noise))
+        found += [
+            fitted(best.rows, t) for t in _neighbours(best, pools) if frozenset(t) not in known
+        ]
     return sorted(found, key=lambda each: each.score(rows))
 
 
-def _doubt(rows: Rows, noise: float | Floats) -> Floats:
-    return np.asarray(_DOUBT * rows.n_rows * np.log(np.maximum(noise, 1)))
-
-
-def _on_own_rows(candidate: _Candidate, leader: Finalist, dearest: float) -> Finalist:
-    """Chi-squares on different rows differ by chance, so one standard deviation does not count."""
-    rows, terms, lhs = candidate.rows, candidate.terms, leader.lhs
-    found = Finalist(
-        rows.whitened_for(rows.equation(lhs, terms, candidate.weights)), lhs, terms, dearest
+def _doubted(residuals: Floats, noise: Floats, rows: Rows, leader: Finalist | None) -> Floats:
+    """An equation could hide a misfit in noise of its own making. So noise beyond that of the rows
+    counts against it a little, and can at best bring it level with the leader."""
+    gain = np.maximum(noise, 1)
+    level = np.minimum(
+        residuals * gain, min(leader.residual if leader else rows.n_rows, rows.plausible)
     )
-    chance = math.sqrt(2 * rows.n_rows)
-    found.residual = np.clip(leader.residual, found.residual - chance, found.residual + chance)
-    return found
+    return np.asarray(np.maximum(residuals, level) * (1 + _DOUBT * np.log(gain)))
 
 
 def _neighbours(best: Finalist, pools: Pools) -> list[Terms]:
@@ -132,7 +126,9 @@ def _candidates(rows: Rows, pools: Pools, leader: Finalist | None) -> Iterator[_
         weights, residuals, noise, _ = regression.solve(
             np.array([[place[t] for t in each] for each in alike])
         )
-        scores = rows.deviance(residuals) + _doubt(rows, noise) + list(map(rows.price, alike))
+        scores = rows.deviance(_doubted(residuals, noise, rows, leader)) + list(
+            map(rows.price, alike)
+        )
         for at in np.argsort(scores, kind="stable")[:_PROPOSED]:
             if np.isfinite(scores[at]) and rows.is_well_posed(alike[at], weights[at]):
                 yield _Candidate(scores[at], alike[at], rows, weights[at], residuals[at], noise[at])
