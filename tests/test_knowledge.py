@@ -58,7 +58,7 @@ def found(data, rounds=1, **fields):
     aggregator = Aggregator(own.bank_space, own.task.library)
     for iteration in range(rounds):
         aggregator.step(iteration, [], rng)
-    return _judged(own.space, own.lhs, [set(aggregator.terms)])
+    return _judged(own, [set(aggregator.terms)])
 
 
 def assert_law(answer, terms, rel=0.02):

@@ -5,7 +5,7 @@ size follows from the steps. They are random effects here, each with a normal pr
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -93,16 +93,15 @@ def second_order(rows: Rows, law: Sum) -> dict[Monomial, float]:
     return found
 
 
-def _speeds(law: Sum) -> dict[tuple[int, Monomial], Sum]:
+def _speeds(law: Sum) -> Mapping[tuple[int, Monomial], Sum]:
     """The advection terms g u_x, as the sum g for each axis and u_x."""
     found = defaultdict(list)
     for term, weight in _multiplied_out(law):
-        slopes = [(atom, power) for atom, power in term if any(atom.orders)]
-        if len(slopes) == 1 and sum((atom := slopes[0][0]).orders) == slopes[0][1] == 1:
-            if not atom.orders[-1]:
+        match [(atom, power) for atom, power in term if any(atom.orders)]:
+            case [(atom, 1)] if sum(atom.orders) == sum(atom.orders[:-1]) == 1:
                 rest = multiply(term, single(atom), -1)
                 found[atom.orders.index(1), single(atom)].append((rest, weight))
-    return dict(found)
+    return found
 
 
 def numerical_diffusion(rows: Rows, law: Sum) -> dict[Monomial, float]:

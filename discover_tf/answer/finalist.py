@@ -37,7 +37,8 @@ class Finalist:
         self.rows, self.lhs, self.terms = rows, lhs, tuple(terms)
         columns = rows.columns(rows.measured(terms))
         solved = Regression(columns).solve(np.arange(len(terms))[None])
-        self.weights, self.residual, self.noise, self._spread = (each[0] for each in solved)
+        self.weights, self._spread = solved.weights[0], solved.covariances[0]
+        self.residual, self.noise = float(solved.residuals[0]), float(solved.noise[0])
         self._left = Residual(columns, self.weights, self.noise)
         self._law = list(zip(terms, self.weights.tolist(), strict=True))
         self.price, self.cause, self._higher_orders = rows.price(terms), "", 0.0
@@ -65,7 +66,7 @@ class Finalist:
         lacking = rows.price(list(numerical_diffusion(rows, self._law).keys() - self.terms))
         blur = NUMBER_PRICE if fits.effects[-1, -1] > 0 else math.inf
         prices = self.price + NUMBER_PRICE + fits.prices + [0, lacking, lacking + blur]
-        for at, (cause, left) in enumerate(zip(CAUSES, fits.residuals, strict=True)):
+        for at, (cause, left) in enumerate(zip(CAUSES, fits.residuals.tolist(), strict=True)):
             higher = _NEXT_ORDER * max(self._left.square - left, 0)
             for rest, price in (left, prices[at]), (left - higher, prices[at] + NUMBER_PRICE):
                 residual = max(rest, least)
@@ -89,7 +90,7 @@ class Finalist:
         change = rows.space.cruder.vectors(programs) - rows.space.vectors(programs)
         cruder = rows.whitened(self.weights @ np.nan_to_num(change, posinf=0, neginf=0))
         # Its relative size is about (k h)^4, and ours is smaller by a further (k h)^2.
-        error = cruder * min(3 * (cruder @ cruder / rows.signal) ** 0.25, 1)
+        error = cruder * min(3 * float(cruder @ cruder / rows.signal) ** 0.25, 1.0)
         outside, shift = self._left.unexplained(error[None])
         return outside[0], shift[:, 0]
 

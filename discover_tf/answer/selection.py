@@ -56,11 +56,11 @@ def compared(rows: Rows, lhs: str, pools: Pools, leader: Finalist | None = None)
     first = ranked[0]
     least = first.residual if first.residual < rows.plausible else rows.is_noisy * rows.n_rows
     price = first.rows.price(first.terms) + MARGIN
-    dearest = price + rows.deviance(first.residual) - rows.deviance(least)
+    dearest = price + float(rows.deviance(first.residual) - rows.deviance(least))
 
     def fitted(frame: Rows, terms: Terms) -> Finalist:
         finalist = Finalist(frame, lhs, terms, dearest, least)
-        finalist.residual = _doubted(finalist.residual, finalist.noise, rows, leader)
+        finalist.residual = float(_doubted(finalist.residual, finalist.noise, rows, leader))
         return finalist
 
     usual = [each for each in ranked if not leader or each.noise < _NOISIER]
@@ -74,12 +74,13 @@ def compared(rows: Rows, lhs: str, pools: Pools, leader: Finalist | None = None)
         if each not in usual and each.residual < 2 * max(least, first.residual)
         if each.rows.price(each.terms) < price
     ]
+    level = leader.residual if leader else 0.0
     for each in noisier[:_FINALISTS]:
         own = each.rows.whitened_for(each.rows.equation(lhs, each.terms, each.weights))
         found.append(finalist := Finalist(own, lhs, each.terms, dearest, least))
         # Chi-squares on different rows differ by chance.
         chance = math.sqrt(rows.n_rows / 2) * np.array([-1, 1])
-        finalist.residual = np.clip(leader.residual, *(finalist.residual + chance))
+        finalist.residual = float(np.clip(level, *(finalist.residual + chance)))
     if found and (best := min(found, key=lambda each: each.score(rows))).cause:
         known = {frozenset(each.terms) for each in found}
         found += [
@@ -88,7 +89,9 @@ def compared(rows: Rows, lhs: str, pools: Pools, leader: Finalist | None = None)
     return sorted(found, key=lambda each: each.score(rows))
 
 
-def _doubted(residuals: Floats, noise: Floats, rows: Rows, leader: Finalist | None) -> Floats:
+def _doubted(
+    residuals: Floats | float, noise: Floats | float, rows: Rows, leader: Finalist | None
+) -> Floats:
     """An equation could hide a misfit in noise of its own making. So noise beyond that of the rows
     counts against it a little, and can at best bring it level with the leader."""
     gain = np.maximum(noise, 1)
