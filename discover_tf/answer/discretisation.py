@@ -6,6 +6,7 @@ size follows from the steps. They are random effects here, each with a normal pr
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -32,8 +33,8 @@ _BLUR = 4.0  # half the variance of a point-spread function, in squared steps
 UPWIND, CENTRAL, EULER, MIDPOINT, BLUR = range(5)
 # A solver is of first or second order, in space and in time. Its steps are a share of the data's,
 # or too small to matter. A row has the factor of each kind of effect; all rows are equally likely.
-_ORDERS = [(first * step, step**2) for step in (1, 1 / 3, 1 / 9, 1 / 27, 0) for first in (0, 1)]
-SCHEMES = np.array([(*space, *time, 1) for space in _ORDERS for time in _ORDERS])
+_STEPS = product((1, 1 / 3, 1 / 9, 0), (1, 1 / 3, 1 / 9, 1 / 27, 1 / 81, 0), (0, 1), (0, 1))
+SCHEMES = np.array([(upwind * h, h**2, euler * dt, dt**2, 1) for h, dt, upwind, euler in _STEPS])
 CAUSES = {
     "second-order solver": (0, 1, 0, 1, 0),
     "first-order solver": (1, 1, 1, 1, 0),

@@ -34,9 +34,12 @@ def something_left(best: Finalist) -> str:
     pairs = list(product(carriers, map(single, [*fields, *slopes, *coordinates])))
     terms = [multiply(carrier, z, power) for carrier, z in pairs for power in range(_DEGREE + 1)]
     centred = best.rows.about({atom: middle for atom, (middle, _) in extents(space).items()})
-    *_, remainder = vectors = best.unexplained(terms, centred)
-    _, sizes, directions = np.linalg.svd(vectors[:-1].reshape(len(pairs), _DEGREE + 1, -1), False)
-    gains = np.sum((directions @ remainder) ** 2 * (sizes > _INDEPENDENT), axis=1)
+    gains = np.full(len(pairs), np.inf)
+    for correction in range(1 + best.rows.is_noisy):  # which could itself mislead, if misjudged
+        *_, remainder = vectors = best.unexplained(terms, centred, correction)
+        blocks = vectors[:-1].reshape(len(pairs), _DEGREE + 1, -1)
+        _, sizes, directions = np.linalg.svd(blocks, full_matrices=False)
+        gains = np.minimum(gains, np.sum((directions @ remainder) ** 2 * (sizes > _INDEPENDENT), 1))
     limit = scipy.special.chdtri(_DEGREE + 1, _FALSE_ALARMS / len(pairs))
     if gains.max() <= limit * best.tolerance(remainder):
         return ""

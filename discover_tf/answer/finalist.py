@@ -15,7 +15,7 @@ from ..task.pde.terms import TermSpace
 from ..task.task import reward, spread_ratio
 from .discretisation import CAUSES, SCHEMES, UPWIND, effects_of, numerical_diffusion
 from .regression import RandomEffects, Regression, Residual
-from .rows import MARGIN, NUMBER_PRICE, Rows
+from .rows import NUMBER_PRICE, Rows
 
 _NEXT_ORDER = 1e-3  # the share of a solver's squared error that may be of a higher order
 _TOLERANCE = 2e-5  # of an adaptive solver, whose error has no known shape
@@ -75,9 +75,9 @@ class Finalist:
                     self.weights, self._higher_orders = plain + fits.shifts[at], higher
                     self._discount = model.discount(variances[at], scales[at])
 
-    def unexplained(self, terms: Sequence[Monomial], rows: Rows) -> Floats:
+    def unexplained(self, terms: Sequence[Monomial], rows: Rows, correction: float = 1) -> Floats:
         """The part of each further term, and last of the left side, that the fit leaves."""
-        further = self._left.regressors(rows.columns(rows.measured(terms)))
+        further = self._left.regressors(rows.columns(rows.measured(terms)), False, correction)
         lengths = np.linalg.norm(further, axis=1, keepdims=True)
         vectors = np.vstack([further / np.where(lengths, lengths, 1), self._left.vector])
         outside = self._left.unexplained(vectors)[0]
@@ -127,7 +127,7 @@ class Finalist:
         total += self._spread * variance * (self.noise or 1) + np.outer(stencils, stencils)
         # Nothing tells numerical diffusion from the true one, so its interval spans all that the
         # coarsest scheme which the data allows could have added.
-        coarsest = SCHEMES[odds > math.exp(-MARGIN / 2), UPWIND].max() / HALF_INTERVAL
+        coarsest = SCHEMES[odds > 1 / 20, UPWIND].max() / HALF_INTERVAL
         hidden = numerical_diffusion(rows, self._law)
         return np.asarray(total + np.diag([coarsest * hidden.get(t, 0) for t in self.terms]) ** 2)
 

@@ -92,20 +92,24 @@ class Residual:
     """What a fit leaves, scaled so that noise gives each row unit variance."""
 
     def __init__(self, columns: Columns, weights: Floats, noise: float) -> None:
-        self._scale = noise**-0.5 if noise else 1.0
+        self._scale = abs(noise) ** -0.5 if noise else 1.0
         self.vector, self._linear, self._quadratic = (
             self._scale * np.append(-weights, 1) @ each for each in columns
         )
         self.square = float(self.vector @ self.vector)
         self.terms = self.regressors(columns, True)
 
-    def regressors(self, columns: Columns, keep: bool = False) -> Floats:
+    def regressors(self, columns: Columns, keep: bool = False, correction: float = 1) -> Floats:
         """All but the last, less the noise that they share with the residual. Least squares on
         these gains only by signal (as in Kleibergen's score test). Those not finite are zero."""
         with np.errstate(all="ignore"):
             shared = np.einsum("dcr,dr->c", columns.linear, self._linear)
             shared -= np.einsum("dcr,dr->c", columns.quadratic, self._quadratic)
-            share = shared / (max(self.square, len(self.vector) * bool(len(self._linear))) or 1)
+            share = (
+                correction
+                * shared
+                / (max(self.square, len(self.vector) * bool(len(self._linear))) or 1)
+            )
             own = self._scale * (columns.values - np.outer(share, self.vector))
             noise, whole = np.sum(columns.linear**2, axis=(0, 2)), np.sum(columns.values**2, axis=1)
             return np.where(

@@ -19,6 +19,7 @@ from .rows import MARGIN, Rows
 # How widely to look. More would cost time, and change little.
 _PROPOSED, _FINALISTS, _CLOSE, _ROUNDS = 30, 3, 8, 3
 _SHORT_SUMS = (80, 80, 24)  # the simplest terms, tried alone, in pairs and in threes
+_OWN_ROWS = 500  # to whiten anew in a round, which is slow
 _NOISIER = 1.5  # an equation with this much more noise than the rows' gets rows of its own
 _DOUBT = 0.15  # until then it pays this much a row and e-fold, as a misfit could hide in that noise
 
@@ -53,33 +54,29 @@ def compared(rows: Rows, lhs: str, pools: Pools, leader: Finalist | None = None)
     by_terms = {frozenset(c.terms): c for f in frames for c in _candidates(f, pools, leader)}
     if not (ranked := sorted(by_terms.values(), key=lambda each: each.score)):
         return []
-    first = ranked[0]
+    first, level = ranked[0], leader.residual if leader else rows.n_rows
     least = first.residual if first.residual < rows.plausible else rows.is_noisy * rows.n_rows
     price = first.rows.price(first.terms) + MARGIN
     dearest = price + float(rows.deviance(first.residual) - rows.deviance(least))
 
     def fitted(frame: Rows, terms: Terms) -> Finalist:
         finalist = Finalist(frame, lhs, terms, dearest, least)
-        finalist.residual = float(_doubted(finalist.residual, finalist.noise, rows, leader))
+        finalist.residual = float(_doubted(finalist.residual, finalist.noise, rows, least))
         return finalist
 
-    usual = [each for each in ranked if not leader or each.noise < _NOISIER]
+    noisier = [
+        c for c in ranked if leader and c.noise > _NOISIER and c.residual < 2 * rows.plausible
+    ]
+    usual = [each for each in ranked if each not in noisier]
     # Allowing for a solver only removes terms, so one more than the best so far is enough.
     near = leaders((each for each in usual if len(each.terms) <= len(first.terms) + 1), _FINALISTS)
     close = (each for each in usual[:_CLOSE] if each.score < first.score + 2 * MARGIN)
     found = [fitted(each.rows, each.terms) for each in dict.fromkeys([*close, *near])]
-    noisier = [
-        each
-        for each in ranked
-        if each not in usual and each.residual < 2 * max(least, first.residual)
-        if each.rows.price(each.terms) < price
-    ]
-    level = leader.residual if leader else 0.0
-    for each in noisier[:_FINALISTS]:
+    simple = [each for each in noisier if each.rows.price(each.terms) < price]
+    for each in simple[: min(math.ceil(_OWN_ROWS / rows.n_rows), _FINALISTS)]:
         own = each.rows.whitened_for(each.rows.equation(lhs, each.terms, each.weights))
-        found.append(finalist := Finalist(own, lhs, each.terms, dearest, least))
-        # Chi-squares on different rows differ by chance.
-        chance = math.sqrt(rows.n_rows / 2) * np.array([-1, 1])
+        found.append(finalist := fitted(own, each.terms))
+        chance = math.sqrt(rows.n_rows / 2) * np.array([-1, 1])  # between sets of rows
         finalist.residual = float(np.clip(level, *(finalist.residual + chance)))
     if found and (best := min(found, key=lambda each: each.score(rows))).cause:
         known = {frozenset(each.terms) for each in found}
@@ -89,16 +86,14 @@ def compared(rows: Rows, lhs: str, pools: Pools, leader: Finalist | None = None)
     return sorted(found, key=lambda each: each.score(rows))
 
 
-def _doubted(
-    residuals: Floats | float, noise: Floats | float, rows: Rows, leader: Finalist | None
-) -> Floats:
+def _doubted(residuals: Floats | float, noise: Floats | float, rows: Rows, level: float) -> Floats:
     """An equation could hide a misfit in noise of its own making. So noise beyond that of the rows
-    counts against it a little, and can at best bring it level with the leader."""
+    counts against it a little; it can at best bring it to the leader's `level`; and it is no
+    excuse for one that misfits even so."""
     gain = np.maximum(noise, 1)
-    level = np.minimum(
-        residuals * gain, min(leader.residual if leader else rows.n_rows, rows.plausible)
-    )
-    return np.asarray(np.maximum(residuals, level) * (1 + _DOUBT * np.log(gain)))
+    least = np.where(residuals < 2 * rows.plausible, min(level, rows.plausible), np.inf)
+    doubted = np.maximum(residuals, np.minimum(residuals * gain, least))
+    return np.asarray(doubted * (1 + _DOUBT * np.log(np.maximum(gain / _NOISIER, 1))))
 
 
 def _neighbours(best: Finalist, pools: Pools) -> list[Terms]:
@@ -122,14 +117,14 @@ def _candidates(rows: Rows, pools: Pools, leader: Finalist | None) -> Iterator[_
     columns = rows.columns(rows.measured(list(place)))
     if not all(np.isfinite(columns.values[place[t]]).all() for t in rows.required if sums):
         raise DiscoverError("a required term is not finite at values within the data's noise")
-    regression = Regression(columns)
+    regression, level = Regression(columns), leader.residual if leader else rows.n_rows
     measured = {*rows.required, *(term for term, at in place.items() if regression.is_measured[at])}
     for _, group in groupby(filter(rows.allows_sum, filter(measured.issuperset, sums)), len):
         alike = list(group)
         weights, residuals, noise, _ = regression.solve(
             np.array([[place[t] for t in each] for each in alike])
         )
-        scores = rows.deviance(_doubted(residuals, noise, rows, leader)) + list(
+        scores = rows.deviance(_doubted(residuals, noise, rows, level)) + list(
             map(rows.price, alike)
         )
         for at in np.argsort(scores, kind="stable")[:_PROPOSED]:

@@ -1,5 +1,6 @@
 """How far to trust the best finalist. docs/method.md has the formulas."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -65,13 +66,15 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
     )
     best = next((each for each in near if not ill_posed(each.equation, observed)), found[0])
     covariance, verdict, rivals, notes = best.average_over_schemes(), _adequacy(best), [], []
+    if verdict != "none" and (doubt := something_left(best)):
+        verdict, notes = "approximate", [doubt]
     if verdict == "settled":
         close = _rivals(best, covariance, found, pools)
         rivals = _distinct(best, (each for each in close if not ill_posed(each.equation, observed)))
         if rivals:
-            verdict, notes = "ambiguous", [_ONE_PROFILE] * any(map(_is_symmetry, (best, *rivals)))
-        elif doubt := something_left(best):
-            verdict, notes = "approximate", [doubt]
+            others = [each for each in rivals if not set(each.terms) < set(best.terms)]
+            is_one_profile = bool(others) and any(map(_is_symmetry, (best, *others)))
+            verdict, notes = "ambiguous", [_ONE_PROFILE] * is_one_profile
     if best.cause and verdict != "none":
         notes.append(f"The data seems to hold the error of a {best.cause}, which was allowed for.")
     entry = best.entry()
@@ -121,43 +124,38 @@ def _rivals(
         # Such data has this short equation whatever its law, so being short proves nothing.
         out = max(optional, key=cost)
         usual = [{t for t in p if is_polynomial(t) and cost(t) <= _LAW_COST} - {out} for p in pools]
-        for each in compared(rows.about({}), best.lhs, usual, best):
-            if (
-                out not in each.terms
-                and len(each.terms) <= _LAW_TERMS
-                and _gap(best, each) < MARGIN
-            ):
-                rivals.append(each)
+        laws = [f for f in compared(rows.about({}), best.lhs, usual, best) if out not in f.terms]
+        short = (f for f in laws if len(f.terms) <= _LAW_TERMS and _gap(best, f) < MARGIN)
+        # A few modes also obey linear laws of a higher order, which says little.
+        rivals += [f for f in _distinct(best, short) if _order_if_linear(f) == math.inf]
     return rivals
 
 
 def _is_symmetry(finalist: Finalist) -> bool:
-    """Whether it is linear, and of no higher order in space than in time. So are u_t = -c u_x,
-    u_t = -a u and u_t = -(x u_x + u) / 2t, which only say that a profile keeps its shape."""
+    """As are u_t = -c u_x, u_t = -a u and u_t = -(x u_x + u) / 2t, which only say that a profile
+    keeps its shape."""
+    return _order_if_linear(finalist) <= finalist.equation.left_side.orders[-1]
 
-    def is_linear(term: Monomial) -> bool:
-        rest = [(atom, power) for atom, power in factors(term) if atom.kind != COORDINATE]
-        return len(rest) < 2 and all(
-            a.kind == FIELD and n == 1 and sum(a.orders) <= order for a, n in rest
-        )
 
-    order = finalist.equation.left_side.orders[-1]
-    return all(map(is_linear, finalist.terms))
+def _order_if_linear(finalist: Finalist) -> float:
+    """Of its highest derivative; infinite if it is not linear in the fields."""
+    parts = [[(a, n) for a, n in factors(t) if a.kind != COORDINATE] for t in finalist.terms]
+    if any(part[1:] or a.kind != FIELD or n != 1 for part in parts for a, n in part):
+        return math.inf
+    return max((sum(atom.orders) for part in parts for atom, _ in part), default=0)
 
 
 def _distinct(best: Finalist, close: Iterable[Finalist]) -> list[Finalist]:
-    """Without those that respell the answer or each other, as u/sqrt(u) does sqrt(u)."""
-    flat = {
-        a for a, (middle, half) in extents(best.rows.space).items() if half < _FLAT * abs(middle)
-    }
-    kept, forms = [], [best.equation]
+    """Without those that extend another rival, or respell an equation as u/sqrt(u) does sqrt(u)."""
+    ranges, kept = extents(best.rows.space).items(), list[Finalist]()
+    flat = {atom for atom, (middle, half) in ranges if half < _FLAT * abs(middle)}
     for each in close:
-        atoms = {atom for term in set(each.terms) - set(best.terms) for atom, _ in factors(term)}
-        if (each.rows.origins or not atoms & flat) and not any(
-            map((own := each.equation).has_the_form_of, forms)
-        ):
+        own = set(each.terms)
+        is_flat = flat & {atom for term in own - set(best.terms) for atom, _ in factors(term)}
+        if (is_flat and not each.rows.origins) or any(own > set(other.terms) for other in kept):
+            continue
+        if not any(each.equation.has_the_form_of(other.equation) for other in (best, *kept)):
             kept.append(each)
-            forms.append(own)
         if len(kept) == MOST_RIVALS:
             break
     return kept

@@ -4,8 +4,8 @@ import numpy as np
 
 from ....runtime.arrays import Floats
 
-# The share of the mean variance that is in b u^2. Some stays in a, since smoothing spreads noise.
-_SHARES = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
+# The share of the mean variance that is in b u^2.
+_SHARES = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98, 0.999])
 _PRICE = 50.0  # of growth, in -2 ln likelihood; high, because outliers make that erratic
 
 

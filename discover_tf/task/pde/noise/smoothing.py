@@ -28,6 +28,7 @@ _LEAST_SHARE = 1e-4  # the detail of a field with no noise is kept down to this 
 _POINTS_PER_SPLINE, _FEWEST_POINTS = 3, 32  # of the smoothed grid
 _SCANNED_POINTS = 100_000
 _FILLING_ROUNDS = 30
+_DITHER = 0.15  # of the root mean square of noise that grows with the signal
 
 Along = Callable[[Floats], Floats] | None  # a linear map of (points, lines); None changes nothing
 
@@ -69,6 +70,11 @@ class Smoothing:
             for name, values in fields.items()
             if (profile := self._profile(values, holes[name], smooth[name])) is not None
         }
+        rng = np.random.default_rng(1)
+        for name, profile in self.profiles.items():
+            # Windows with no noise at all would break a chi-square, so each gets a little.
+            smooth[name] += _DITHER * self.noise[name] * self._white(rng, grid)
+            self.profiles[name] = np.hypot(profile, _DITHER)
         for name, missing in holes.items():
             if not noise[name]:  # a constant, to which the splines would add rounding errors
                 smooth[name].fill(fields[name].flat[0])
@@ -82,12 +88,15 @@ class Smoothing:
 
     def draw(self, rng: np.random.Generator) -> PDEDataset:
         """Fresh noise like that which remains in `dataset`."""
-        shape = [count or n for count, n in zip(self.counts, self.dataset.shape, strict=True)]
         fields = {
-            name: size * self.profiles.get(name, 1) * _each(self._to_grid, rng.normal(size=shape))
+            name: size * self.profiles.get(name, 1) * self._white(rng, self.dataset.coords)
             for name, size in self.noise.items()
         }
         return replace(self.dataset, fields=MappingProxyType(fields))
+
+    def _white(self, rng: np.random.Generator, grid: Mapping[str, Floats]) -> Floats:
+        shape = [count or len(at) for count, at in zip(self.counts, grid.values(), strict=True)]
+        return _each(self._to_grid, rng.normal(size=shape))
 
     def modes(self, axis: str, most: int) -> Floats:
         """(grid points, modes): shapes along `axis` in which the remaining noise is white."""
