@@ -86,7 +86,7 @@ class VizEngine:
             return []
         data, run = result.data if dataset is None else dataset, None
         if data is not None:
-            from ..simulate import matching_run  # loads numba and SciPy's solvers
+            from ..simulate import matching_run  # loads numba
 
             run = matching_run([each.best.equation for each in (result, *result.others)], data)
         return [simulation_section(result, run, self.simulation_seconds)] if result.equation else []

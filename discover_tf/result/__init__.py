@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MEANINGS: dict[Verdict, str] = {
     "settled": "The equation explains the data, and nothing as simple that was tried comes close.",
     "ambiguous": "Other equations explain the data as well; a run from another start may decide.",
-    "approximate": "This may only approximate the law, as no term makes the fit sharply better.",
+    "approximate": "The equation fits, but may only approximate the law.",
     "none": "Even the closest attempt leaves too much of the left side unexplained.",
     "unchecked": "This is simply the highest reward; nothing has tested whether it is the law.",
 }
@@ -57,7 +57,7 @@ class Result(Findings):
         return list(self.front)
 
     def coefficients(self) -> pd.DataFrame:
-        """A row per term. `low` to `high` is a 95% interval on noisy data, and else a rough one."""
+        """A row per term. `low` to `high` is a 95% interval; for a clean open form, a rough one."""
         terms = self.best.equation.terms
         names = list(map(self.best.equation.term_text, terms))
         weights, errors = np.array(list(terms.values())), np.array(self.uncertainties or np.nan)
@@ -129,7 +129,7 @@ class Result(Findings):
             raise DiscoverError("no equation explains the data; find one before you simulate")
         if (data := self.data if data is None else data) is None:
             raise DiscoverError("a loaded result holds no data; pass it, as in simulate(data)")
-        from ..simulate import matching_run, simulate  # they load numba and SciPy's solvers
+        from ..simulate import matching_run, simulate  # they load numba
 
         equations = list(filter(None, self.equations.values()))
         return simulate(equations, matching_run(equations, data, run), max_seconds, tolerance)

@@ -75,7 +75,7 @@ class Answer:
     inner_numbers: tuple[InnerNumber, ...] = ()
     stability_votes: tuple[tuple[Entry, int], ...] = ()
     noise: dict[str, float] = field(default_factory=dict)  # a share of each field; empty if clean
-    # On noisy data, by term: the share of resamples whose best equation holds it.
+    # On noisy data, by term: the probability that the law holds it.
     selection_rates: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # what was done to the data, a sentence each
 
