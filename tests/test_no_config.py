@@ -209,7 +209,10 @@ def test_three_dimensions():
 def test_a_small_true_term_is_kept():
     t = np.linspace(0, 4, 100)
     u = modes(t, lambda d: -d + 2e-4 * d**2, (1, 2, 3, 5))
-    assert_finds(fit(grid(u, x=X, t=t), generations=3), {"u_x": -1, "u_xx": 2e-4})
+    result = fit(grid(u, x=X, t=t), generations=3)
+    # Backward Euler with short steps would add as much diffusion.
+    assert_finds(result, {"u_x": -1, "u_xx": 2e-4}, verdict="ambiguous")
+    assert [coefficients(each.equation).keys() for each in result.rivals] == [{"u_x"}]
 
 
 def test_a_term_that_only_fits_the_solvers_error_is_dropped():

@@ -168,6 +168,13 @@ def test_an_imitation_is_not_settled():
     assert result.verdict != "settled"
 
 
+def test_a_series_that_fits_within_the_noise_is_not_settled():
+    data = solved(lambda u: 0.1 * d(u, 2) - 0.5 * np.sin(1.3 * u), end=1.0)
+    result = fit(*data, noise=0.02, required_terms=["u_xx", "u", "u^3", "u^5", "u^7"], max_terms=5)
+    assert result.verdict == "approximate"
+    assert "a series for some f(u)" in str(result)
+
+
 def test_something_left_is_named():
     data = solved(lambda u: burgers(u) + 0.01 * np.sin(2 * X))
     result = fit(*data, noise=0.002, required_terms=["u_xx", "u*u_x"], max_terms=2)

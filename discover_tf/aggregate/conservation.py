@@ -86,13 +86,13 @@ def _obeys_chain_rule(term: Monomial, variables: Variables) -> bool:
         all(
             each == lowered or (each.kind == COORDINATE and each.number != axis)
             for atom, _ in rest
-            for each in _arguments(atom, variables)
+            for each in arguments_of(atom, variables)
         )
         for axis, lowered, rest in _lowerings(term, variables)
     )
 
 
-def _arguments(atom: Atom, variables: Variables) -> list[Atom]:
+def arguments_of(atom: Atom, variables: Variables) -> list[Atom]:
     """What a factor is a function of. One with a derivative inside is its own argument."""
     tokens = Program.of(variables, atom.names).tokens
     if atom.kind != OPAQUE or any(token.order for token in tokens):

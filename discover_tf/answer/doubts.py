@@ -1,17 +1,20 @@
 """Reasons to doubt an equation that fits. Each test gives a sentence for the user, or nothing."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
 import scipy
 
+from ..aggregate.conservation import arguments_of
 from ..aggregate.origins import extents
 from ..equation import Equation
-from ..equation.monomial import COORDINATE, Atom, field_atom, multiply, single
+from ..equation.monomial import COORDINATE, Atom, Monomial, field_atom, multiply, single
 from ..simulate.forecast import check_forecasts, is_well_posed
 from ..task.pde.spaces import Observed
 from .finalist import Finalist
+from .rows import NUMBER_PRICE
 
 _DEGREE = 6  # of a flexible term
 _FALSE_ALARMS = 0.01  # over all the flexible terms
@@ -43,9 +46,29 @@ def something_left(best: Finalist) -> str:
     limit = scipy.special.chdtri(_DEGREE + 1, _FALSE_ALARMS / len(pairs))
     if gains.max() <= limit * best.tolerance(remainder):
         return ""
-    both = best.rows.about({}).equation("", pairs[gains.argmax()], np.ones(2))
-    term = f"f({both.part_text(1)}) {both.part_text(0)}".removesuffix(" 1")
+    term = _text(best, *pairs[gains.argmax()])
     return f"Something is left: a term {term} explains part of the residual."
+
+
+def a_series(best: Finalist) -> str:
+    """Under noise, a few terms in one argument can imitate any smooth function of it. They are
+    no law if they cost more than such a function, given by as many numbers and one more."""
+    rows, groups = best.rows, defaultdict(list)
+    for term in best.terms if rows.is_noisy else ():
+        arguments = {atom: set(arguments_of(atom, rows.space.variables)) for atom, _ in term}
+        for z in set().union(*arguments.values()):
+            groups[z, tuple(each for each in term if arguments[each[0]] != {z})].append(term)
+    for (z, carrier), terms in groups.items():
+        terms += [carrier] * (carrier in best.terms)
+        flexible = rows.price([carrier]) + NUMBER_PRICE * (len(terms) + 1)
+        if terms[1:] and rows.price(terms) > flexible:
+            return f"Its terms may be a series for some {_text(best, carrier, single(z))}."
+    return ""
+
+
+def _text(best: Finalist, carrier: Monomial, argument: Monomial) -> str:
+    both = best.rows.about({}).equation("", [argument, carrier], np.ones(2))
+    return f"f({both.part_text(0)}) {both.part_text(1)}".removesuffix(" 1")
 
 
 def ill_posed(equation: Equation, observed: Iterable[Observed]) -> str:

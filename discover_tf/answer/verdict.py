@@ -15,7 +15,7 @@ from ..result.records import HALF_INTERVAL, Answer, Entry, Verdict
 from ..runtime.arrays import Floats
 from ..task.pde.spaces import Observed
 from .discretisation import numerical_diffusion
-from .doubts import ill_posed, something_left
+from .doubts import a_series, ill_posed, something_left
 from .finalist import Finalist
 from .rows import MARGIN, Rows
 from .selection import Pools, compared, finalists
@@ -66,7 +66,7 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
     )
     best = next((each for each in near if not ill_posed(each.equation, observed)), found[0])
     covariance, verdict, rivals, notes = best.average_over_schemes(), _adequacy(best), [], []
-    if verdict != "none" and (doubt := something_left(best)):
+    if verdict != "none" and (doubt := something_left(best) or a_series(best)):
         verdict, notes = "approximate", [doubt]
     if verdict == "settled":
         close = _rivals(best, covariance, found, pools)

@@ -45,6 +45,7 @@ def _visit(token: Token, below: list[_Subtree]) -> _Subtree:
             has_function | each.has_function,
             has_quotient | each.has_quotient,
         )
+    is_bare = bool(below) and below[0].root in (Op.FIELD, Op.COORDINATE, Op.DERIVATIVE)
     if token.name in _ALGEBRAIC and below:
         # An argument needs a factor to be free of units, so only the number is charged for.
         is_scaling = token.op == Op.MUL and below[0].root in (Op.CONST, Op.NUMBER)
@@ -54,6 +55,7 @@ def _visit(token: Token, below: list[_Subtree]) -> _Subtree:
     elif token.operator:
         price += _COMMON_FUNCTION if token.name in _COMMON else _OTHER_FUNCTION
         price, has_function = price + _NESTING * has_function, True
+        price += _SIMPLE_NUMBER * is_bare  # its argument has a scale of 1, in the user's units
     return _Subtree(price, token.op, has_function, has_quotient)
 
 

@@ -122,6 +122,8 @@ class _Widening:
 
     def _may_be_a_series(self) -> bool:
         """Whether a formula could be shorter than its terms; clearly so, if it is a polynomial."""
+        if self._evidence.is_noisy and not all(map(is_polynomial, self._own)):
+            return True
         uses = Counter(slot for term in self._own for slot in self._slots.holding([term]))
         slots, least = [*uses, *self._fluxes], 0.0
         if all(map(is_polynomial, self._own)):  # no formula is shorter than one such term

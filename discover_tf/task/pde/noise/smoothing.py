@@ -127,9 +127,14 @@ class Smoothing:
         self.counts[axis] = min(int(_MARGIN * rank), most) if _LEAST_MARGIN * rank <= most else None
 
     def _profile(self, values: Floats, missing: np.ndarray, smooth: Floats) -> Floats | None:
-        fitted = _each(self._synthesis(list(self.coords.values())), self._analysed(values))
-        fitted, values = (sample(each[~missing]) for each in (fitted, values))
-        return noise_profile(fitted, values - fitted, smooth) if any(self.counts) else None
+        if not any(self.counts):
+            return None
+        coefficients = self._analysed(values)
+        fitted = _each(self._synthesis(list(self.coords.values())), coefficients)
+        # As if each point were left out of the fit, or an outlier would look like signal.
+        errors = (values - fitted) / (1 - coefficients.size / values.size)
+        errors, values = (sample(each[~missing]) for each in (errors, values))
+        return noise_profile(values - errors, errors, smooth)
 
     def _analysed(self, values: Floats, but: int | None = None) -> Floats:
         maps = [
