@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..functions import Op, Token
+from ..functions import ADDITIVE, Op, Token
 from ..program import Program
 
 FITTED_PRICE = 12.0  # a number that the data gives to two or three digits
@@ -29,6 +29,7 @@ class _Subtree(NamedTuple):
     root: int
     has_function: bool  # that is not algebraic
     has_quotient: bool
+    has_scale: bool  # a number in each summand, which can cancel its units
 
 
 @lru_cache(maxsize=2**12)
@@ -45,7 +46,9 @@ def _visit(token: Token, below: list[_Subtree]) -> _Subtree:
             has_function | each.has_function,
             has_quotient | each.has_quotient,
         )
-    is_bare = bool(below) and below[0].root in (Op.FIELD, Op.COORDINATE, Op.DERIVATIVE)
+    scales = [each.has_scale for each in below]
+    is_scale = token.op == Op.CONST or (token.op == Op.NUMBER and token.value != 1)
+    has_scale = is_scale or (all if token.op in ADDITIVE else any)(scales)
     if token.name in _ALGEBRAIC and below:
         # An argument needs a factor to be free of units, so only the number is charged for.
         is_scaling = token.op == Op.MUL and below[0].root in (Op.CONST, Op.NUMBER)
@@ -55,8 +58,9 @@ def _visit(token: Token, below: list[_Subtree]) -> _Subtree:
     elif token.operator:
         price += _COMMON_FUNCTION if token.name in _COMMON else _OTHER_FUNCTION
         price, has_function = price + _NESTING * has_function, True
-        price += _SIMPLE_NUMBER * is_bare  # its argument has a scale of 1, in the user's units
-    return _Subtree(price, token.op, has_function, has_quotient)
+        # An argument with no scale has one that happens to be 1, in the user's units.
+        price, has_scale = price + _SIMPLE_NUMBER * (not has_scale), True
+    return _Subtree(price, token.op, has_function, has_quotient, has_scale)
 
 
 def _leaf_price(token: Token) -> float:
