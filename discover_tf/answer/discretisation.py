@@ -36,8 +36,8 @@ UPWIND, CENTRAL, EULER, MIDPOINT, BLUR = range(5)
 _STEPS = product((1, 1 / 3, 1 / 9, 0), (1, 1 / 3, 1 / 9, 1 / 27, 1 / 81, 0), (0, 1), (0, 1))
 SCHEMES = np.array([(upwind * h, h**2, euler * dt, dt**2, 1) for h, dt, upwind, euler in _STEPS])
 CAUSES = {
-    "second-order solver": (0, 1, 0, 1, 0),
-    "first-order solver": (1, 1, 1, 1, 0),
+    "a second-order solver": (0, 1, 0, 1, 0),
+    "a first-order solver": (1, 1, 1, 1, 0),
     "blur": (1, 1, 1, 1, 1),
 }
 

@@ -38,8 +38,9 @@ def something_left(best: Finalist) -> str:
     terms = [multiply(carrier, z, power) for carrier, z in pairs for power in range(_DEGREE + 1)]
     centred = best.rows.about({atom: middle for atom, (middle, _) in extents(space).items()})
     gains = np.full(len(pairs), np.inf)
-    for correction in range(1 + best.rows.is_noisy):  # which could itself mislead, if misjudged
-        *_, remainder = vectors = best.unexplained(terms, centred, correction)
+    # Misjudged noise could fake a gain with the correction for it, or without; hardly both.
+    for corrects in {False, best.rows.is_noisy}:
+        *_, remainder = vectors = best.unexplained(terms, centred, corrects)
         blocks = vectors[:-1].reshape(len(pairs), _DEGREE + 1, -1)
         _, sizes, directions = np.linalg.svd(blocks, full_matrices=False)
         gains = np.minimum(gains, np.sum((directions @ remainder) ** 2 * (sizes > _INDEPENDENT), 1))

@@ -10,7 +10,7 @@ from ..aggregate.criterion import EXACT
 from ..equation import Equation
 from ..equation.monomial import Monomial, sum_of
 from ..result.records import HALF_INTERVAL, Entry
-from ..runtime.arrays import Floats
+from ..runtime.arrays import Floats, Ints
 from ..task.pde.terms import TermSpace
 from ..task.task import reward, spread_ratio
 from .discretisation import CAUSES, SCHEMES, UPWIND, effects_of, numerical_diffusion
@@ -50,7 +50,7 @@ class Finalist:
         return float(rows.deviance(self.residual)) + self.price
 
     @cached_property
-    def _effects(self) -> tuple[RandomEffects, np.ndarray]:
+    def _effects(self) -> tuple[RandomEffects, Ints]:
         columns, kinds = effects_of(self.rows, self._law, self._left)
         return RandomEffects(self._left, columns), kinds
 
@@ -75,9 +75,9 @@ class Finalist:
                     self.weights, self._higher_orders = plain + fits.shifts[at], higher
                     self._discount = model.discount(variances[at], scales[at])
 
-    def unexplained(self, terms: Sequence[Monomial], rows: Rows, correction: float = 1) -> Floats:
+    def unexplained(self, terms: Sequence[Monomial], rows: Rows, corrects: bool = True) -> Floats:
         """The part of each further term, and last of the left side, that the fit leaves."""
-        further = self._left.regressors(rows.columns(rows.measured(terms)), False, correction)
+        further = self._left.regressors(rows.columns(rows.measured(terms)), corrects)
         lengths = np.linalg.norm(further, axis=1, keepdims=True)
         vectors = np.vstack([further / np.where(lengths, lengths, 1), self._left.vector])
         outside = self._left.unexplained(vectors)[0]
@@ -96,28 +96,25 @@ class Finalist:
 
     @cached_property
     def allowance(self) -> float:
-        """The sum of squares that our stencils and rounding may leave, even of the true law."""
+        """The most that our stencils and rounding could leave of the true law: three times the
+        estimate of their error, squared."""
         stencils = 0.0 if self.rows.is_noisy else float(np.sum(self._stencil_error[0] ** 2))
-        return stencils + EXACT**2 * self.rows.signal
+        return 3**2 * (stencils + EXACT**2 * self.rows.signal)
 
     def tolerance(self, remainder: Floats) -> float:
         """The variance of the remainder along any one direction, if this is the law."""
-        smooth = 3**2 * self.allowance + self._higher_orders + _TOLERANCE**2 * self.rows.signal
+        smooth = self.allowance + self._higher_orders + _TOLERANCE**2 * self.rows.signal
         return self.rows.row_variance(remainder) + smooth / _MODES
 
     def average_over_schemes(self) -> Floats:
         """Move the weights to their posterior mean, and give their covariance."""
-        rows, (model, kinds), (remainder,) = (
-            self.rows,
-            self._effects,
-            self.unexplained([], self.rows),
-        )
+        rows, (model, kinds) = self.rows, self._effects
+        (remainder,) = self.unexplained([], rows)
         scales = SCHEMES[:, kinds]
         scales[:, -1] = self.cause == "blur"
         smooth = (not rows.is_noisy) * float(remainder @ remainder) + self._higher_orders / _MODES
-        variance = (
-            rows.row_variance(remainder) + smooth / _MODES + np.finfo(float).eps ** 2 * rows.signal
-        )
+        rounding = np.finfo(float).eps ** 2 * rows.signal
+        variance = rows.row_variance(remainder) + smooth / _MODES + rounding
         fits = model.fit(np.full(len(scales), variance), scales)
         odds = np.exp((fits.evidence.min() - fits.evidence) / 2)
         shift = np.average(fits.shifts, 0, odds)

@@ -61,9 +61,8 @@ class Regression:
         block, scales = (at[:, :, None], at[:, None]), self._lengths[-1] / self._lengths[sums]
         gram, noise = self._gram[block] + _RIDGE * np.eye(at.shape[1]), self._noise[block]
         if self._clean is not None:  # a Gram matrix would lose half of the digits
-            weights, left = map(
-                np.array, zip(*(solve_precisely(self._clean[a].T) for a in at), strict=True)
-            )
+            fits = [solve_precisely(self._clean[each].T) for each in at]
+            weights, left = map(np.array, zip(*fits, strict=True))
             spread, residuals = np.linalg.inv(gram[:, :-1, :-1]), left * self._lengths[-1] ** 2
             expected = np.zeros(len(sums))
         else:
@@ -97,30 +96,28 @@ class Residual:
             self._scale * np.append(-weights, 1) @ each for each in columns
         )
         self.square = float(self.vector @ self.vector)
-        self.terms = self.regressors(columns, True)
+        self._terms = self._decorrelated(columns, True)[:-1]
 
-    def regressors(self, columns: Columns, keep: bool = False, correction: float = 1) -> Floats:
-        """All but the last, less the noise that they share with the residual. Least squares on
-        these gains only by signal (as in Kleibergen's score test). Those not finite are zero."""
+    def regressors(self, columns: Columns, corrects: bool = True) -> Floats:
+        """All but the last; zero for those that are not finite, or are mostly noise."""
         with np.errstate(all="ignore"):
-            shared = np.einsum("dcr,dr->c", columns.linear, self._linear)
-            shared -= np.einsum("dcr,dr->c", columns.quadratic, self._quadratic)
-            share = (
-                correction
-                * shared
-                / (max(self.square, len(self.vector) * bool(len(self._linear))) or 1)
-            )
-            own = self._scale * (columns.values - np.outer(share, self.vector))
             noise, whole = np.sum(columns.linear**2, axis=(0, 2)), np.sum(columns.values**2, axis=1)
-            return np.where(
-                ((noise < _MOST_CORRECTION * whole) & (whole < np.inf) | keep)[:, None], own, 0
-            )[:-1]
+            is_usable = (noise < _MOST_CORRECTION * whole) & (whole < np.inf)
+            return np.where(is_usable[:, None], self._decorrelated(columns, corrects), 0)[:-1]
+
+    def _decorrelated(self, columns: Columns, corrects: bool) -> Floats:
+        """Less the noise that they share with the residual, so that least squares on them gains
+        only by signal (as in Kleibergen's score test)."""
+        shared = np.einsum("dcr,dr->c", columns.linear, self._linear)
+        shared -= np.einsum("dcr,dr->c", columns.quadratic, self._quadratic)
+        shares = corrects * shared / max(self.square, len(self.vector))
+        return np.asarray(self._scale * (columns.values - np.outer(shares, self.vector)))
 
     def unexplained(self, vectors: Floats) -> tuple[Floats, Floats]:
         """The part of each that the terms do not explain, and the (terms, vectors) weights."""
-        lengths = np.linalg.norm(self.terms, axis=1, keepdims=True).clip(min=np.finfo(float).tiny)
-        weights = np.linalg.lstsq((self.terms / lengths).T, vectors.T)[0] / lengths
-        return vectors - weights.T @ self.terms, weights
+        lengths = np.linalg.norm(self._terms, axis=1, keepdims=True).clip(min=np.finfo(float).tiny)
+        weights = np.linalg.lstsq((self._terms / lengths).T, vectors.T)[0] / lengths
+        return vectors - weights.T @ self._terms, weights
 
 
 class RandomEffects:
@@ -132,7 +129,7 @@ class RandomEffects:
         # What the terms could still gain is noise that the first fit has allowed for.
         self._kept = max(residual.square - float(np.sum(self._outside[-1] ** 2)), 0)
 
-    def fit(self, variances: Floats, scales: Floats) -> "EffectsFit":
+    def fit(self, variances: Floats, scales: Floats) -> EffectsFit:
         """Each fit has its own variance of a row, and its own factors on the columns."""
         variance = variances[:, None]
         directions, sizes, mixes = np.linalg.svd(self._short[:, :-1] * scales[:, None], False)

@@ -14,16 +14,18 @@ from ..equation.monomial import COORDINATE, FIELD, Monomial, cost, factors, is_p
 from ..result.records import HALF_INTERVAL, Answer, Entry, Verdict
 from ..runtime.arrays import Floats
 from ..task.pde.spaces import Observed
+from .candidates import Pools
 from .discretisation import numerical_diffusion
 from .doubts import a_series, ill_posed, something_left
 from .finalist import Finalist
 from .rows import MARGIN, Rows
-from .selection import Pools, compared, finalists
+from .selection import compared, finalists
 
 FRONT_GAIN = 0.9  # a longer equation joins the front below this share of the last one's nmse
 # The share of the left side, beyond noise, that an equation may leave; and that a law may.
 EXPLAINED, LARGEST_DISCREPANCY = 0.1, 0.02
 MOST_RIVALS = 5
+_OF_A_LAW = ("settled", "ambiguous")
 _FLAT = 0.01  # a factor that varies by less than this share of itself is nearly a constant
 _LAW_TERMS, _LAW_COST = 4, 3.5  # the most of a textbook law, and of each of its terms
 _ONE_PROFILE = (
@@ -42,28 +44,21 @@ def judged(rows: Rows, lhs: str, pools: Pools, observed: Sequence[Observed]) -> 
     if best.residual <= best.allowance or not (mixed := rows.with_mixed_derivatives()):
         return answer
     # Where a law is already found, a few fits say whether a search with u_xxt could pay.
-    trials = (
-        Finalist(mixed, lhs, t, 0) for t in mixed.extended(f.terms for f in leaders(found, 1))
+    sums = mixed.extended(each.terms for each in leaders(found, 1))
+    trials = (Finalist(mixed, lhs, terms, dearest=0) for terms in sums)
+    if answer.verdict in _OF_A_LAW and all(each.score(rows) >= to_beat for each in trials):
+        return answer
+    found = finalists(mixed, lhs, pools)
+    is_new = found and set(mixed.mixed_terms) & set(found[0].terms)
+    other = (
+        _concluded(found, pools, observed) if is_new and found[0].score(rows) < to_beat else None
     )
-    if answer.verdict not in ("settled", "ambiguous") or any(
-        t.score(rows) < to_beat for t in trials
-    ):
-        found = finalists(mixed, lhs, pools)
-        if (
-            found
-            and set(mixed.mixed_terms) & set(found[0].terms)
-            and found[0].score(rows) < to_beat
-        ):
-            other = _concluded(found, pools, observed)
-            return other if other.verdict in ("settled", "ambiguous") else answer
-    return answer
+    return other if other and other.verdict in _OF_A_LAW else answer
 
 
 def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]) -> Answer:
     # An ill-posed equation must win clearly: explicit steps add negative diffusion, for one.
-    near = (
-        each for each in found if _gap(found[0], each) + each.price < found[0].price + 2 * MARGIN
-    )
+    near = (f for f in found if _gap(found[0], f) + f.price < found[0].price + 2 * MARGIN)
     best = next((each for each in near if not ill_posed(each.equation, observed)), found[0])
     covariance, verdict, rivals, notes = best.average_over_schemes(), _adequacy(best), [], []
     if verdict != "none" and (doubt := something_left(best) or a_series(best)):
@@ -76,7 +71,7 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
             is_one_profile = bool(others) and any(map(_is_symmetry, (best, *others)))
             verdict, notes = "ambiguous", [_ONE_PROFILE] * is_one_profile
     if best.cause and verdict != "none":
-        notes.append(f"The data seems to hold the error of a {best.cause}, which was allowed for.")
+        notes.append(f"The data shows signs of {best.cause}, which was allowed for.")
     entry = best.entry()
     return Answer(
         best=entry,
@@ -101,7 +96,7 @@ def _adequacy(best: Finalist) -> Verdict:
 
 def _gap(best: Finalist, other: Finalist) -> float:
     """In deviance. A difference that the worse one's stencils could make does not count."""
-    low, high = other.residual - 3**2 * other.allowance, other.residual + 3**2 * best.allowance
+    low, high = other.residual - other.allowance, other.residual + best.allowance
     deviance = best.rows.deviance
     return float(deviance(np.clip(best.residual, low, high)) - deviance(best.residual))
 
@@ -119,7 +114,7 @@ def _rivals(
     numerical = numerical_diffusion(rows, list(zip(best.terms, best.weights, strict=True)))
     for term, weight, variance in zip(best.terms, best.weights, covariance.diagonal(), strict=True):
         if term in numerical.keys() - rows.required and weight**2 < HALF_INTERVAL**2 * variance:
-            rivals.append(Finalist(rows, best.lhs, [t for t in best.terms if t != term], 0))
+            rivals.append(Finalist(rows, best.lhs, [t for t in best.terms if t != term], dearest=0))
     if _is_symmetry(best) and (optional := [t for t in best.terms if t not in rows.required]):
         # Such data has this short equation whatever its law, so being short proves nothing.
         out = max(optional, key=cost)

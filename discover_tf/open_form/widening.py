@@ -135,9 +135,11 @@ class _Widening:
         evidence = self._evidence
         if not (fitted := fit(evidence, Law((*self._structures.required, *self._laws.own)))):
             return None
-        corrected = Finalist(evidence.bank, "", self._own).residual / evidence.bank.signal
-        residual = min(corrected, fitted.residual)
-        score = float(evidence.deviance(residual)) + fitted.law.price
+        rows = evidence.bank
+        corrected = Finalist(rows, "", self._own, least=rows.is_noisy * rows.n_rows)
+        residual = min(corrected.residual / rows.signal, fitted.residual)
+        price = fitted.law.price + corrected.price - rows.price(self._own)
+        score = float(evidence.deviance(residual) + price)
         return fitted._replace(residual=residual, score=score)
 
     def _candidates(self) -> list[Structure]:
