@@ -26,7 +26,7 @@ def fit(u, x, t, noise=0.0, lhs="u_t", **fields):
 
 
 def d(u, order):
-    return np.fft.irfft((1j * K) ** order * (K < K[-1]) * np.fft.rfft(u))
+    return np.fft.irfft((1j * K) ** order * (K[-1] > K) * np.fft.rfft(u))
 
 
 def solved(rate, start=START, end=2.0):
