@@ -129,6 +129,26 @@ def test_diffusion_that_may_all_be_numerical_is_not_settled():
     assert {"u_x"} in term_sets([result.best, *result.rivals])
 
 
+@pytest.mark.parametrize("flux", [lambda u: u, lambda u: u**2 / 2])
+def test_the_diffusion_of_lax_friedrichs_is_not_settled(flux):
+    def step(u, dt):
+        behind, ahead = np.roll(u, 1), np.roll(u, -1)
+        return (behind + ahead) / 2 - dt * (flux(1.2 * ahead) - flux(1.2 * behind)) / (2 * H)
+
+    result = fit(*stepped(step, 0.7 * START))
+    assert result.verdict != "settled"
+    assert "may all be a solver's" in str(result)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_noisy_mode_is_ambiguous(seed):
+    x, t = np.linspace(0, np.pi, 100), np.linspace(0, 3, 70)
+    noise = 0.02 * np.random.default_rng(seed).normal(size=(100, 70))
+    result = fit(np.outer(np.sin(2 * x), np.exp(-0.4 * t)) + noise, x, t)
+    assert result.verdict == "ambiguous"
+    assert {"u_xx"} in term_sets([result.best, *result.rivals])
+
+
 def test_blur_settles_no_false_term():
     u, x, t = solved(burgers)
     result = fit(gaussian_filter1d(u, 2, axis=0, mode="wrap"), x, t, 0.005)

@@ -114,6 +114,35 @@ def numerical_diffusion(rows: Rows, law: Sum) -> dict[Monomial, float]:
     }
 
 
+def diffusions(law: Sum) -> dict[Monomial, int]:
+    """u_xx and its axis, for each u_x that is advected. A scheme may have added these."""
+    return {next(iter(product_rule(slope, axis))): axis for axis, slope in _speeds(law)}
+
+
+def hidden_diffusion(
+    rows: Rows, law: Sum, coarsest: float, euler: float | None
+) -> dict[Monomial, float]:
+    """How much of each diffusion may be numerical, as nothing tells that from the true one.
+
+    `coarsest` is the largest upwind step that the data allows, over its own. `euler` is the mean
+    effect of that kind, or None if the data shows no solver.
+    """
+    (*in_space, in_time), times = steps(rows), rows.space.runs[0].axes[-1].values
+    upwind, weights = numerical_diffusion(rows, law), dict(law)
+    found = {term: coarsest * size for term, size in upwind.items()}
+    if euler is not None:
+        # Lax-Friedrichs adds h^2 / 2 dt. At a constant speed dt cannot be seen; it is then taken
+        # to give a Courant number of 0.4 or more.
+        dt = -2 * euler * _FIRST_ORDER * in_time * np.abs(np.diff(times)).mean()
+        for term, axis in diffusions(law).items():
+            weight = weights.get(term, 0)
+            if 1 / 2 < 2 * dt * weight / in_space[axis] ** 2 < 2 or 0.4 * weight < upwind.get(
+                term, 0
+            ):
+                found[term] = max(found.get(term, 0), weight)
+    return found
+
+
 def _blur(rows: Rows, law: Sum) -> dict[Monomial, float]:
     """Blurring f(a, b) differs from f of the blurred a and b by a multiple of sum f_ab a_x b_x."""
     total: dict[Monomial, float] = defaultdict(float)

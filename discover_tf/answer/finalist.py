@@ -13,7 +13,15 @@ from ..result.records import HALF_INTERVAL, Entry
 from ..runtime.arrays import Floats, Ints
 from ..task.pde.terms import TermSpace
 from ..task.task import reward, spread_ratio
-from .discretisation import CAUSES, SCHEMES, UPWIND, effects_of, numerical_diffusion
+from .discretisation import (
+    CAUSES,
+    EULER,
+    SCHEMES,
+    UPWIND,
+    effects_of,
+    hidden_diffusion,
+    numerical_diffusion,
+)
 from .regression import RandomEffects, Regression, Residual
 from .rows import NUMBER_PRICE, Rows
 
@@ -42,6 +50,7 @@ class Finalist:
         self._left = Residual(columns, self.weights, self.noise)
         self._law = list(zip(terms, self.weights.tolist(), strict=True))
         self.price, self.cause, self._higher_orders = rows.price(terms), "", 0.0
+        self.is_accounted_for = False  # the cause leaves a tenth of the residual's size, or less
         if self.price + NUMBER_PRICE < dearest:
             self._find_cause(min(least, self.residual))
 
@@ -55,7 +64,7 @@ class Finalist:
         return RandomEffects(self._left, columns), kinds
 
     def _find_cause(self, least: float) -> None:
-        """A solver costs as much as a number; so do blur, and errors of a higher order."""
+        """A solver costs as much as a number; so does blur."""
         rows, (model, kinds), plain = self.rows, self._effects, self.weights
         scales, beyond = np.array(list(CAUSES.values()))[:, kinds], np.zeros(len(CAUSES))
         for _ in range(4):  # the variance and the fit depend on each other
@@ -67,13 +76,14 @@ class Finalist:
         blur = NUMBER_PRICE if fits.effects[-1, -1] > 0 else math.inf
         prices = self.price + NUMBER_PRICE + fits.prices + [0, lacking, lacking + blur]
         for at, (cause, left) in enumerate(zip(CAUSES, fits.residuals.tolist(), strict=True)):
-            higher = _NEXT_ORDER * max(self._left.square - left, 0)
-            for rest, price in (left, prices[at]), (left - higher, prices[at] + NUMBER_PRICE):
-                residual = max(rest, least)
-                if rows.deviance(residual) + price < self.score(rows):
-                    self.cause, self.residual, self.price = cause, residual, price
-                    self.weights, self._higher_orders = plain + fits.shifts[at], higher
-                    self._discount = model.discount(variances[at], scales[at])
+            taken_out = max(self._left.square - left, 0)
+            # What is left counts less, the more easily errors of a higher order could make it.
+            residual = max(left**2 / (left + _NEXT_ORDER * taken_out or 1), least)
+            if rows.deviance(residual) + prices[at] < self.score(rows):
+                self.cause, self.residual, self.price = cause, residual, prices[at]
+                self.weights, self._higher_orders = plain + fits.shifts[at], _NEXT_ORDER * taken_out
+                self.is_accounted_for = left - rows.plausible < 10 * self._higher_orders
+                self._discount = model.discount(variances[at], scales[at])
 
     def unexplained(self, terms: Sequence[Monomial], rows: Rows, corrects: bool = True) -> Floats:
         """The part of each further term, and last of the left side, that the fit leaves."""
@@ -122,11 +132,12 @@ class Finalist:
         misses, stencils = (fits.shifts - shift)[..., None], self._stencil_error[1]
         total = np.average(fits.covariances + misses @ misses.mT, 0, odds)
         total += self._spread * variance * (self.noise or 1) + np.outer(stencils, stencils)
-        # Nothing tells numerical diffusion from the true one, so its interval spans all that the
-        # coarsest scheme which the data allows could have added.
-        coarsest = SCHEMES[odds > 1 / 20, UPWIND].max() / HALF_INTERVAL
-        hidden = numerical_diffusion(rows, self._law)
-        return np.asarray(total + np.diag([coarsest * hidden.get(t, 0) for t in self.terms]) ** 2)
+        euler = float(np.average(fits.effects, 0, odds)[kinds == EULER].mean())
+        coarsest = SCHEMES[odds > 1 / 20, UPWIND].max()
+        law = list(zip(self.terms, self.weights, strict=True))
+        hidden = hidden_diffusion(rows, law, coarsest, euler if self.cause else None)
+        reaches = np.array([hidden.get(term, 0) for term in self.terms])
+        return np.asarray(total + np.diag(reaches / HALF_INTERVAL) ** 2)
 
     @property
     def equation(self) -> Equation:

@@ -111,6 +111,15 @@ class Rows(Bank):
         other.target = other.whitened(self.space.target())
         return other
 
+    def calibrated_for(self, equation: Equation) -> Self:
+        """Whitened, and scaled so that draws of the noise give its residual unit variance."""
+        other, (weights, programs) = self.whitened_for(equation), zip(*equation.parts, strict=True)
+        draws = np.append(weights, -1) @ other.columns(programs).linear
+        if 0 < (size := np.linalg.norm(draws) / math.sqrt(other.n_rows)) < math.inf:
+            other._whitening = tuple(each / size for each in other._whitening)
+            other.target = other.target / size
+        return other
+
     def whitened(self, vectors: Floats) -> Floats:
         if not self._whitening:
             return vectors

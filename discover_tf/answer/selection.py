@@ -11,7 +11,7 @@ from .finalist import Finalist
 from .rows import MARGIN, Rows
 
 # These bound the time: finalists of each size, further ones that are close, rounds of whitening,
-# and the rows that a round whitens anew for noisier equations.
+# and the rows that a round whitens anew for other equations.
 _PER_SIZE, _CLOSE, _ROUNDS, _OWN_ROWS = 3, 8, 3, 500
 
 
@@ -20,7 +20,7 @@ def finalists(rows: Rows, lhs: str, pools: Pools) -> list[Finalist]:
     found, rounds = compared(rows, lhs, pools), dict[Terms, list[Finalist]]()
     while rows.is_noisy and found and found[0].terms not in rounds and len(rounds) < _ROUNDS:
         best = found[0]
-        white = best.rows.whitened_for(best.equation)
+        white = best.rows.calibrated_for(best.equation)
         leader = Finalist(white, lhs, best.terms, dearest=0)
         found = rounds[best.terms] = compared(white.about({}), lhs, pools, leader)
     return rounds.get(found[0].terms, found) if found else found
@@ -42,19 +42,20 @@ def compared(rows: Rows, lhs: str, pools: Pools, leader: Finalist | None = None)
         return finalist
 
     may_fit = [each for each in ranked if leader and each.residual < 2 * rows.plausible]
-    noisier = [each for each in may_fit if each.noise > NOISIER]
-    usual = [each for each in ranked if each not in noisier]
+    usual = [each for each in ranked if each.noise < NOISIER or each not in may_fit]
     # Allowing for a solver only removes terms, so one more than the best so far is enough.
     near = leaders((each for each in usual if len(each.terms) <= len(first.terms) + 1), _PER_SIZE)
     close = (each for each in usual[:_CLOSE] if each.score < first.score + 2 * MARGIN)
     found = [fitted(each.rows, each.terms) for each in dict.fromkeys([*close, *near])]
-    simple = [each for each in noisier if each.rows.price(each.terms) < price]
+    # Simple equations with quite another noise are judged on rows of their own. Chi-squares on
+    # different rows differ by chance, so such a one can at best draw level with the leader.
+    unlike = [c for c in may_fit if not 1 / NOISIER < c.noise < NOISIER]
+    simple = [each for each in unlike if each.rows.price(each.terms) < price]
     for each in simple[: min(math.ceil(_OWN_ROWS / rows.n_rows), _PER_SIZE)]:
-        own = each.rows.whitened_for(each.rows.equation(lhs, each.terms, each.weights))
+        own = each.rows.calibrated_for(each.rows.equation(lhs, each.terms, each.weights))
         found.append(finalist := fitted(own, each.terms))
-        # Chi-squares on different rows differ by chance, so half a deviation does not count.
-        chance = math.sqrt(rows.n_rows / 2) * np.array([-1, 1])
-        finalist.residual = float(np.clip(level, *(finalist.residual + chance)))
+        chance = math.sqrt(rows.n_rows / 2)
+        finalist.residual = max(finalist.residual - chance, min(level, rows.plausible))
     if found and (best := min(found, key=lambda each: each.score(rows))).cause:
         known = {frozenset(each.terms) for each in found}
         unseen = (terms for terms in _neighbours(best, pools) if frozenset(terms) not in known)

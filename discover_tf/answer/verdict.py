@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ..result.records import HALF_INTERVAL, Answer, Entry, Verdict
 from ..runtime.arrays import Floats
 from ..task.pde.spaces import Observed
 from .candidates import Pools
-from .discretisation import numerical_diffusion
+from .discretisation import diffusions
 from .doubts import a_series, ill_posed, something_left
 from .finalist import Finalist
 from .rows import MARGIN, Rows
@@ -36,12 +37,13 @@ _ONE_PROFILE = (
 
 def judged(rows: Rows, lhs: str, pools: Pools, observed: Sequence[Observed]) -> Answer | None:
     """The best sum of terms from any one pool, with a verdict; None if no term is usable."""
-    rows = rows.whitened_for(rows.typical_equation(lhs)) if rows.is_noisy else rows
+    rows = rows.calibrated_for(rows.typical_equation(lhs)) if rows.is_noisy else rows
     if not (found := finalists(rows, lhs, pools)):
         return None
     best, answer = found[0], _concluded(found, pools, observed)
     rows, to_beat = best.rows.about({}), best.score(best.rows) - MARGIN
-    if best.residual <= best.allowance or not (mixed := rows.with_mixed_derivatives()):
+    is_explained = best.residual <= best.allowance or best.is_accounted_for
+    if is_explained or not (mixed := rows.with_mixed_derivatives()):
         return answer
     # Where a law is already found, a few fits say whether a search with u_xxt could pay.
     sums = mixed.extended(each.terms for each in leaders(found, 1))
@@ -60,6 +62,9 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
     # An ill-posed equation must win clearly: explicit steps add negative diffusion, for one.
     near = (f for f in found if _gap(found[0], f) + f.price < found[0].price + 2 * MARGIN)
     best = next((each for each in near if not ill_posed(each.equation, observed)), found[0])
+    # Beside a solver's error, a further term may only be its next order. It stays as a rival.
+    shorter = (f for f in found if f.is_accounted_for and set(f.terms) < set(best.terms))
+    best = min([best, *shorter], key=lambda each: each.price) if best.cause else best
     covariance, verdict, rivals, notes = best.average_over_schemes(), _adequacy(best), [], []
     if verdict != "none" and (doubt := something_left(best) or a_series(best)):
         verdict, notes = "approximate", [doubt]
@@ -70,8 +75,10 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
             others = [each for each in rivals if not set(each.terms) < set(best.terms)]
             is_one_profile = bool(others) and any(map(_is_symmetry, (best, *others)))
             verdict, notes = "ambiguous", [_ONE_PROFILE] * is_one_profile
+    if verdict != "none" and _doubtful_diffusion(best, covariance):
+        notes.append("The diffusion may all be a solver's. Only data from a finer grid can tell.")
     if best.cause and verdict != "none":
-        notes.append(f"The data shows signs of {best.cause}, which was allowed for.")
+        notes.append(f"The data shows signs of {best.cause}. The intervals allow for its error.")
     entry = best.entry()
     return Answer(
         best=entry,
@@ -111,19 +118,27 @@ def _rivals(
         for each in found
         if _gap(best, each) + each.price < best.price + MARGIN / (1 + (set(each.terms) > own))
     ]
-    numerical = numerical_diffusion(rows, list(zip(best.terms, best.weights, strict=True)))
-    for term, weight, variance in zip(best.terms, best.weights, covariance.diagonal(), strict=True):
-        if term in numerical.keys() - rows.required and weight**2 < HALF_INTERVAL**2 * variance:
-            rivals.append(Finalist(rows, best.lhs, [t for t in best.terms if t != term], dearest=0))
+    for term in _doubtful_diffusion(best, covariance):
+        rivals.append(Finalist(rows, best.lhs, [t for t in best.terms if t != term], dearest=0))
     if _is_symmetry(best) and (optional := [t for t in best.terms if t not in rows.required]):
         # Such data has this short equation whatever its law, so being short proves nothing.
         out = max(optional, key=cost)
         usual = [{t for t in p if is_polynomial(t) and cost(t) <= _LAW_COST} - {out} for p in pools]
         laws = [f for f in compared(rows.about({}), best.lhs, usual, best) if out not in f.terms]
-        short = (f for f in laws if len(f.terms) <= _LAW_TERMS and _gap(best, f) < MARGIN)
-        # A few modes also obey linear laws of a higher order, which says little.
-        rivals += [f for f in _distinct(best, short) if _order_if_linear(f) == math.inf]
+        fitting = (f for f in laws if f.residual < rows.plausible or _gap(best, f) < MARGIN)
+        short = (each for each in fitting if len(each.terms) <= _LAW_TERMS)
+        for each in _distinct(best, short):  # a few modes obey longer linear laws too, trivially
+            if len(each.terms) <= len(own) or _order_if_linear(each) == math.inf:
+                rivals.append(each)
     return rivals
+
+
+def _doubtful_diffusion(best: Finalist, covariance: Floats) -> list[Monomial]:
+    """The terms that a scheme's advection could have added, and whose intervals hold zero."""
+    law = list(zip(best.terms, best.weights, strict=True))
+    holds_zero = np.abs(best.weights) <= HALF_INTERVAL * covariance.diagonal() ** 0.5
+    optional = diffusions(law).keys() - best.rows.required
+    return [term for term in compress(best.terms, holds_zero) if term in optional]
 
 
 def _is_symmetry(finalist: Finalist) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
+from ..answer import with_noise
 from ..answer.discretisation import second_order
 from ..answer.verdict import LARGEST_DISCREPANCY, MOST_RIVALS
 from ..equation.monomial import expand
@@ -60,7 +61,7 @@ class Conclusion:
         entry = answer.best
         kept = (e for e in plain.front if e.complexity < entry.complexity or e.nmse < entry.nmse)
         front = tuple(sorted([*kept, entry], key=attrgetter("complexity")))
-        return replace(answer, front=front, noise=plain.noise, notes=plain.notes + answer.notes)
+        return with_noise(replace(answer, front=front), self._laws.problem.space, True)
 
     def as_rival_to(self, plain: Answer, plain_fit: Fitted) -> Answer:
         """`plain` has won, but perhaps not clearly."""

@@ -8,6 +8,7 @@ from itertools import filterfalse
 
 from ..aggregate.bank import in_order
 from ..aggregate.conservation import is_divergence
+from ..aggregate.origins import far_origins, lower_powers
 from ..answer.finalist import Finalist
 from ..answer.verdict import EXPLAINED, LARGEST_DISCREPANCY
 from ..equation.monomial import Monomial, expand, is_polynomial
@@ -124,6 +125,8 @@ class _Widening:
         """Whether a formula could be shorter than its terms; clearly so, if it is a polynomial."""
         if self._evidence.is_noisy and not all(map(is_polynomial, self._own)):
             return True
+        if lower_powers(self._own, far_origins(self._evidence.space)):
+            return False  # powers of u - u0 only look long
         uses = Counter(slot for term in self._own for slot in self._slots.holding([term]))
         slots, least = [*uses, *self._fluxes], 0.0
         if all(map(is_polynomial, self._own)):  # no formula is shorter than one such term
