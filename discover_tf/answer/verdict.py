@@ -11,7 +11,7 @@ from ..aggregate.bank import leaders
 from ..aggregate.criterion import EXACT
 from ..aggregate.origins import extents
 from ..equation import Equation
-from ..equation.monomial import COORDINATE, FIELD, cost, factors, is_polynomial
+from ..equation.monomial import COORDINATE, FIELD, Monomial, cost, factors, is_polynomial
 from ..result.records import HALF_INTERVAL, Answer, Entry, Verdict
 from ..runtime.arrays import Floats
 from ..task.pde.spaces import Observed
