@@ -202,6 +202,14 @@ def test_something_left_is_named():
     assert "a term f(x) explains" in str(result)
 
 
+def test_a_coefficient_that_follows_the_mean_of_the_field_is_not_settled():
+    # The mean falls steadily, so the speed is t times a number, on this run alone.
+    result = fit(*solved(lambda u: 0.1 * d(u, 2) + u.mean() * d(u, 1) - 0.4))
+    assert "t*u_x" in coefficients(result.equation)
+    assert result.verdict == "approximate"
+    assert "follows the mean of u" in str(result)
+
+
 def test_an_ill_posed_equation_is_not_settled():
     u, x, t = solved(lambda u: 0.1 * d(u, 2))
     result = fit(u[:, ::-1], x, t)

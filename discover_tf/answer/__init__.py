@@ -13,7 +13,7 @@ from ..task.pde.noise.model import NoisySpace
 from ..task.pde.terms import TermSpace
 from ..task.problem import Problem
 from ..train import Search
-from .doubts import drifting, ill_posed
+from .doubts import a_mean_field, drifting, ill_posed
 from .rows import Rows
 from .unchecked import best_sums, highest_rewards, voted
 from .verdict import judged
@@ -64,11 +64,12 @@ def _judged(problem: Problem, pools: list[set[Monomial]]) -> Answer | None:
 
 
 def against_trajectories(problem: Problem, found: Answer) -> Answer:
-    """An equation that is ill-posed, or whose forecasts drift from the data, is not settled."""
+    """The last tests of a settled answer, whether of plain terms or an open form."""
     if found.verdict != "settled":
         return found
     equation, observed = found.best.equation, problem.observed()
-    doubt = ill_posed(equation, observed) or drifting(equation, observed)
+    doubts = (test(equation, observed) for test in (ill_posed, drifting, a_mean_field))
+    doubt = next(filter(None, doubts), "")
     return replace(found, verdict="approximate", notes=(*found.notes, doubt)) if doubt else found
 
 

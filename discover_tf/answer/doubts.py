@@ -1,11 +1,12 @@
 """Reasons to doubt an equation that fits. Each test gives a sentence for the user, or nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import product
+from collections.abc import Iterable, Sequence
+from itertools import compress, product
 
 import numpy as np
 import scipy
+import sympy
 
 from ..aggregate.conservation import arguments_of
 from ..aggregate.origins import extents
@@ -19,6 +20,7 @@ from .rows import NUMBER_PRICE
 _DEGREE = 6  # of a flexible term
 _FALSE_ALARMS = 0.01  # over all the flexible terms
 _INDEPENDENT = 1e-7  # a smaller singular value of unit columns is rounding
+_ALIKE = 0.02  # the share of one curve that another may leave, and still stand for it
 _DRIFT = 0.1  # share of the field's change that a forecast may miss, beyond three spreads
 
 
@@ -70,6 +72,22 @@ def a_series(best: Finalist) -> str:
 def _text(best: Finalist, carrier: Monomial, argument: Monomial) -> str:
     both = best.rows.about({}).equation("", [argument, carrier], np.ones(2))
     return f"f({both.part_text(0)}) {both.part_text(1)}".removesuffix(" 1")
+
+
+def a_mean_field(equation: Equation, observed: Sequence[Observed]) -> str:
+    """In one run, the field's mean is a function of time, and a coefficient can imitate it."""
+    (dataset, _), *others = observed
+    clock, field = equation.variables.axes[-1], equation.left_side.field
+    is_varying = [term.has(sympy.Symbol(clock)) for term in equation.terms]
+    if others or not any(is_varying):
+        return ""
+    at_one = dict.fromkeys(equation.symbols(), np.ones(1)) | {clock: dataset.coords[clock]}
+    varying = sum(compress(equation.evaluate_terms(at_one), is_varying))
+    values = np.moveaxis(dataset.fields[field], list(dataset.coords).index(clock), 0)
+    with np.errstate(all="ignore"):
+        correlation = np.corrcoef(values.reshape(len(values), -1).mean(axis=1), varying)[0, 1]
+    note = f"What varies with {clock} follows the mean of {field}, so the law may depend on that."
+    return note * bool(1 - correlation**2 < _ALIKE**2)
 
 
 def ill_posed(equation: Equation, observed: Iterable[Observed]) -> str:

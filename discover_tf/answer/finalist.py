@@ -122,7 +122,7 @@ class Finalist:
         (remainder,) = self.unexplained([], rows)
         scales = SCHEMES[:, kinds]
         scales[:, -1] = self.cause == "blur"
-        smooth = (not rows.is_noisy) * float(remainder @ remainder) + self._higher_orders / _MODES
+        smooth = (not rows.is_noisy) * float(remainder @ remainder) + self._higher_orders
         rounding = np.finfo(float).eps ** 2 * rows.signal
         variance = rows.row_variance(remainder) + smooth / _MODES + rounding
         fits = model.fit(np.full(len(scales), variance), scales)

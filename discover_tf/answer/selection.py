@@ -23,7 +23,15 @@ def finalists(rows: Rows, lhs: str, pools: Pools) -> list[Finalist]:
         white = best.rows.calibrated_for(best.equation)
         leader = Finalist(white, lhs, best.terms, dearest=0)
         found = rounds[best.terms] = compared(white.about({}), lhs, pools, leader)
-    return rounds.get(found[0].terms, found) if found else found
+    if found and rounds.get(found[0].terms, found) is not found:
+        # Two leaders each lose on their own rows, so the less decisive round is believed.
+        return min(found, rounds[found[0].terms], key=_lead)
+    return found
+
+
+def _lead(found: list[Finalist]) -> float:
+    first, *others = (each.score(found[0].rows) for each in found)
+    return min(others, default=math.inf) - first
 
 
 def compared(rows: Rows, lhs: str, pools: Pools, leader: Finalist | None = None) -> list[Finalist]:

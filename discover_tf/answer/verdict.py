@@ -72,7 +72,8 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
         close = _rivals(best, covariance, found, pools)
         rivals = _distinct(best, (each for each in close if not ill_posed(each.equation, observed)))
         if rivals:
-            others = [each for each in rivals if not set(each.terms) < set(best.terms)]
+            own = set(best.terms)
+            others = [f for f in rivals if not (own < set(f.terms) or own > set(f.terms))]
             is_one_profile = bool(others) and any(map(_is_symmetry, (best, *others)))
             verdict, notes = "ambiguous", [_ONE_PROFILE] * is_one_profile
     if verdict != "none" and _doubtful_diffusion(best, covariance):
@@ -112,12 +113,14 @@ def _rivals(
     best: Finalist, covariance: Floats, found: list[Finalist], pools: Pools
 ) -> list[Finalist]:
     rows, own = best.rows, set(best.terms)
-    # Many terms could be added, and one of them comes near by chance.
-    rivals = [
-        each
-        for each in found
-        if _gap(best, each) + each.price < best.price + MARGIN / (1 + (set(each.terms) > own))
-    ]
+
+    def is_close(other: Finalist) -> bool:
+        gap, extra = _gap(best, other), other.price - best.price
+        if set(other.terms) > own:  # a simple further term that the data hints at
+            return gap < -MARGIN and gap + extra < 1.5 * MARGIN
+        return gap + extra < MARGIN
+
+    rivals = list(filter(is_close, found))
     for term in _doubtful_diffusion(best, covariance):
         rivals.append(Finalist(rows, best.lhs, [t for t in best.terms if t != term], dearest=0))
     if _is_symmetry(best) and (optional := [t for t in best.terms if t not in rows.required]):
