@@ -176,13 +176,13 @@ def test_noise_that_is_not_white_and_gaussian(kind):
         "proportional": 0.1 * white * u,
         "shared": 0.05 * gaussian_filter(white, 1),
     }[kind]
-    assert_finds(fit(with_field(BURGERS, u + noise)), BURGERS_TERMS)
+    assert_finds(fit(with_field(BURGERS, u + noise), open_form=False), BURGERS_TERMS)
 
 
 def test_misjudged_noise_lets_no_equation_hide_in_noise_of_its_own():
     u = BURGERS.fields["u"]
     streaks = gaussian_filter(np.random.default_rng(0).normal(size=u.shape), (1.5, 0))
-    best = fit(with_field(BURGERS, u + 0.04 * streaks)).best
+    best = fit(with_field(BURGERS, u + 0.04 * streaks), open_form=False).best
     assert coefficients(best.equation) == pytest.approx(BURGERS_TERMS, rel=0.1)
 
 

@@ -128,6 +128,7 @@ def _rivals(
         out = max(optional, key=cost)
         usual = [{t for t in p if is_polynomial(t) and cost(t) <= _LAW_COST} - {out} for p in pools]
         laws = [f for f in compared(rows.about({}), best.lhs, usual, best) if out not in f.terms]
+        laws = [f for f in laws if f.price - f.rows.price(f.terms) < 3 * MARGIN]  # of a solver
         fitting = (f for f in laws if f.residual < rows.plausible or _gap(best, f) < MARGIN)
         short = (each for each in fitting if len(each.terms) <= _LAW_TERMS)
         for each in _distinct(best, short):  # a few modes obey longer linear laws too, trivially

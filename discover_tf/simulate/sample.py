@@ -74,8 +74,9 @@ def held(run: Run, field: str, derivatives: Sequence[Orders]) -> NDArray[np.bool
     """
     values = run.fields[field][starts(run)[0] :]
     marked = np.isnan(values).all(axis=0)
-    for start in starts(run):  # a hole that is too wide to start from
-        marked |= scipy.ndimage.binary_erosion(np.isnan(run.fields[field][start]))
+    for missing in np.isnan(run.fields[field][starts(run)]):
+        if not missing.all():  # such a slice is skipped; a wide hole is too much to fill
+            marked |= scipy.ndimage.binary_erosion(missing)
     jump = _JUMP * (0.0 if marked.all() else np.nanstd(values))
     orders = [(index, order) for index, order in enumerate(np.max(derivatives, axis=0)) if order]
     for index, _ in orders:
