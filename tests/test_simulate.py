@@ -19,6 +19,7 @@ from discover_tf.functions.curve import Basis, Curve
 from discover_tf.program import Program
 from discover_tf.result.history import Record
 from discover_tf.result.records import Entry
+from discover_tf.simulate import simulate
 from discover_tf.simulate.formulas import Writer
 from discover_tf.simulate.interpolation import spline
 from discover_tf.simulate.law import Law
@@ -331,3 +332,15 @@ def test_every_simulation_uses_the_one_kernel_that_is_compiled_ahead():
     stepping.compile_kernel()
     known(heat(), HEAT).simulate()
     assert len(stepping.advance.signatures) == 1
+
+
+def test_implicit_steps_add_little_to_the_noise_in_the_start():
+    exact = kd.load_dataset("demo-burgers")
+    noisy, variables = kd.add_noise(exact, 0.05), exact.variables
+    terms = (0.1, ["diff2_x", "u"]), (-1.0, ["mul", "u", "diff_x", "u"])
+    law = kd.Equation("u_t", tuple((w, Program.of(variables, p)) for w, p in terms), variables)
+    late = kd.PDEDataset.from_arrays(
+        {"x": noisy.coords["x"], "t": noisy.coords["t"][60:]}, {"u": noisy.fields["u"][:, 60:]}
+    )
+    floor = np.linalg.norm(late.fields["u"] - exact.fields["u"][:, 60:])
+    assert simulate([law], late, 60, 1e-5).error < 1.03 * floor / np.linalg.norm(late.fields["u"])

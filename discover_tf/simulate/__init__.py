@@ -20,6 +20,7 @@ from .solver import Status, Tolerance, integrate
 from .space import Space
 from .system import System
 
+_RIPPLE = 0.1  # the share of the noise in the start that an implicit step may add to it
 _MESSAGES: dict[Status, str] = {
     "complete": "The simulation reached {at} with a relative L2 error of {error:.3g}%.",
     "blew up": "The simulation blew up at {at}: the equation is unstable or undefined there.",
@@ -83,7 +84,7 @@ def _tolerance(system: System, share: float) -> Tolerance:
     space = [axis.values for axis in system.run.space]
     noise = [roughness(u.reshape(*system.space.shape, 1), space)[0] for u in system.starts]
     absolute = share * system.by_unknown(scales)
-    return Tolerance(share, absolute, np.maximum(absolute, system.by_unknown(noise)))
+    return Tolerance(share, absolute, np.maximum(absolute, _RIPPLE * system.by_unknown(noise)))
 
 
 def matching_run(equations: Sequence[Equation], data: Data, run: int = 0) -> PDEDataset:
