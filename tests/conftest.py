@@ -13,8 +13,9 @@ from discover_tf.core_pde import make_problems
 REFERENCE = Path(__file__).parents[1] / "reference"
 # Workers take whole files in this order and then the rest, so that neither ends on a long one.
 LONGEST_FIRST = """
-gpu extending open_form docs sweep_runs checkpoint search no_config controller pinn interfaces verdict
-noise operators original_configs start_up simulate layouts reports tables knowledge host_process
+gpu extending open_form docs sweep_runs checkpoint search no_config controller pinn interfaces
+verdict noise operators original_configs start_up simulate layouts reports tables knowledge
+host_process
 """
 
 
