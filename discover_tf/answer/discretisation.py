@@ -136,9 +136,8 @@ def hidden_diffusion(
         dt = -2 * euler * _FIRST_ORDER * in_time * np.abs(np.diff(times)).mean()
         for term, axis in diffusions(law).items():
             weight = weights.get(term, 0)
-            if 1 / 2 < 2 * dt * weight / in_space[axis] ** 2 < 2 or 0.4 * weight < upwind.get(
-                term, 0
-            ):
+            ratio = 2 * dt * weight / in_space[axis] ** 2
+            if 1 / 2 < ratio < 2 or 0.4 * weight < upwind.get(term, 0):
                 found[term] = max(found.get(term, 0), weight)
     return found
 

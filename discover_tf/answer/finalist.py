@@ -48,7 +48,7 @@ class Finalist:
         self.weights, self._spread = solved.weights[0], solved.covariances[0]
         self.residual, self.noise = float(solved.residuals[0]), float(solved.noise[0])
         self._left = Residual(columns, self.weights, self.noise)
-        self._law = list(zip(terms, self.weights.tolist(), strict=True))
+        self._plain_law = self.law  # before any allowance for a solver
         self.price, self.cause, self._higher_orders = rows.price(terms), "", 0.0
         self.is_accounted_for = False  # the cause leaves a tenth of the residual's size, or less
         if self.price + NUMBER_PRICE < dearest:
@@ -60,7 +60,7 @@ class Finalist:
 
     @cached_property
     def _effects(self) -> tuple[RandomEffects, Ints]:
-        columns, kinds = effects_of(self.rows, self._law, self._left)
+        columns, kinds = effects_of(self.rows, self._plain_law, self._left)
         return RandomEffects(self._left, columns), kinds
 
     def _find_cause(self, least: float) -> None:
@@ -72,7 +72,7 @@ class Finalist:
             fits = model.fit(variances, scales)
             beyond = fits.residuals - rows.plausible
         # Diffusion that the law lacks is no cheaper for being called numerical.
-        lacking = rows.price(list(numerical_diffusion(rows, self._law).keys() - self.terms))
+        lacking = rows.price(list(numerical_diffusion(rows, self._plain_law).keys() - self.terms))
         blur = NUMBER_PRICE if fits.effects[-1, -1] > 0 else math.inf
         prices = self.price + NUMBER_PRICE + fits.prices + [0, lacking, lacking + blur]
         for at, (cause, left) in enumerate(zip(CAUSES, fits.residuals.tolist(), strict=True)):
@@ -128,16 +128,19 @@ class Finalist:
         fits = model.fit(np.full(len(scales), variance), scales)
         odds = np.exp((fits.evidence.min() - fits.evidence) / 2)
         shift = np.average(fits.shifts, 0, odds)
-        self.weights = np.array([weight for _, weight in self._law]) + shift
+        self.weights = np.array([weight for _, weight in self._plain_law]) + shift
         misses, stencils = (fits.shifts - shift)[..., None], self._stencil_error[1]
         total = np.average(fits.covariances + misses @ misses.mT, 0, odds)
         total += self._spread * variance * (self.noise or 1) + np.outer(stencils, stencils)
         euler = float(np.average(fits.effects, 0, odds)[kinds == EULER].mean())
         coarsest = SCHEMES[odds > 1 / 20, UPWIND].max()
-        law = list(zip(self.terms, self.weights, strict=True))
-        hidden = hidden_diffusion(rows, law, coarsest, euler if self.cause else None)
+        hidden = hidden_diffusion(rows, self.law, coarsest, euler if self.cause else None)
         reaches = np.array([hidden.get(term, 0) for term in self.terms])
         return np.asarray(total + np.diag(reaches / HALF_INTERVAL) ** 2)
+
+    @property
+    def law(self) -> list[tuple[Monomial, float]]:
+        return list(zip(self.terms, self.weights.tolist(), strict=True))
 
     @property
     def equation(self) -> Equation:

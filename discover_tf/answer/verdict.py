@@ -66,17 +66,18 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
     shorter = (f for f in found if f.is_accounted_for and set(f.terms) < set(best.terms))
     best = min([best, *shorter], key=lambda each: each.price) if best.cause else best
     covariance, verdict, rivals, notes = best.average_over_schemes(), _adequacy(best), [], []
+    numerical = _doubtful_diffusion(best, covariance)
     if verdict != "none" and (doubt := something_left(best) or a_series(best)):
         verdict, notes = "approximate", [doubt]
     if verdict == "settled":
-        close = _rivals(best, covariance, found, pools)
+        close = _rivals(best, numerical, found, pools)
         rivals = _distinct(best, (each for each in close if not ill_posed(each.equation, observed)))
         if rivals:
             own = set(best.terms)
             others = [f for f in rivals if not (own < set(f.terms) or own > set(f.terms))]
             is_one_profile = bool(others) and any(map(_is_symmetry, (best, *others)))
             verdict, notes = "ambiguous", [_ONE_PROFILE] * is_one_profile
-    if verdict != "none" and _doubtful_diffusion(best, covariance):
+    if numerical and verdict != "none":
         notes.append("The diffusion may all be a solver's. Only data from a finer grid can tell.")
     if best.cause and verdict != "none":
         notes.append(f"The data shows signs of {best.cause}. The intervals allow for its error.")
@@ -110,7 +111,7 @@ def _gap(best: Finalist, other: Finalist) -> float:
 
 
 def _rivals(
-    best: Finalist, covariance: Floats, found: list[Finalist], pools: Pools
+    best: Finalist, numerical: list[Monomial], found: list[Finalist], pools: Pools
 ) -> list[Finalist]:
     rows, own = best.rows, set(best.terms)
 
@@ -121,7 +122,7 @@ def _rivals(
         return gap + extra < MARGIN
 
     rivals = list(filter(is_close, found))
-    for term in _doubtful_diffusion(best, covariance):
+    for term in numerical:
         rivals.append(Finalist(rows, best.lhs, [t for t in best.terms if t != term], dearest=0))
     if _is_symmetry(best) and (optional := [t for t in best.terms if t not in rows.required]):
         # Such data has this short equation whatever its law, so being short proves nothing.
@@ -139,9 +140,8 @@ def _rivals(
 
 def _doubtful_diffusion(best: Finalist, covariance: Floats) -> list[Monomial]:
     """The terms that a scheme's advection could have added, and whose intervals hold zero."""
-    law = list(zip(best.terms, best.weights, strict=True))
     holds_zero = np.abs(best.weights) <= HALF_INTERVAL * covariance.diagonal() ** 0.5
-    optional = diffusions(law).keys() - best.rows.required
+    optional = diffusions(best.law).keys() - best.rows.required
     return [term for term in compress(best.terms, holds_zero) if term in optional]
 
 
