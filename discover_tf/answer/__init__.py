@@ -68,8 +68,12 @@ def against_trajectories(problem: Problem, found: Answer) -> Answer:
     if found.verdict != "settled":
         return found
     equation, observed = found.best.equation, problem.observed()
-    doubts = (test(equation, observed) for test in (ill_posed, drifting, a_mean_field))
-    doubt = next(filter(None, doubts), "")
+    assert problem.space
+    doubt = (
+        ill_posed(equation, observed)
+        or drifting(equation, observed)
+        or a_mean_field(equation, problem.space)
+    )
     return replace(found, verdict="approximate", notes=(*found.notes, doubt)) if doubt else found
 
 

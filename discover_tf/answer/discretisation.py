@@ -68,9 +68,9 @@ def effects_of(rows: Rows, law: Sum, residual: Residual) -> tuple[Floats, Ints]:
     ]
     programs = [*rows.measured([*blur, *pieces]), *(program for program, _ in upwind)]
     deviations = np.array([*blur.values(), *pieces.values(), *(size for _, size in upwind)])
-    in_rows = residual.regressors(rows.columns(programs)) * deviations[:, None]
+    in_rows = residual.regressors(rows.columns(programs))[0] * deviations[:, None]
     once, twice = (
-        residual.regressors(rows.columns(rows.measured(terms), change)) * sizes
+        residual.regressors(rows.columns(rows.measured(terms), change))[0] * sizes
         for change in (_differenced, _twice_differenced)
     )
     columns = [

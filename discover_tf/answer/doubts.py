@@ -1,26 +1,33 @@
 """Reasons to doubt an equation that fits. Each test gives a sentence for the user, or nothing."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import compress, product
+from collections.abc import Iterable
+from itertools import product
 
 import numpy as np
 import scipy
-import sympy
 
 from ..aggregate.conservation import arguments_of
 from ..aggregate.origins import extents
 from ..equation import Equation
-from ..equation.monomial import COORDINATE, Atom, Monomial, field_atom, multiply, single
+from ..equation.monomial import COORDINATE, Atom, Monomial, field_atom, multiply, single, slope_term
+from ..equation.template import Tokens
+from ..functions import OPERATORS, ROWS, Op, Token, number_token
+from ..program import Program
+from ..result.records import HALF_INTERVAL
+from ..runtime.arrays import Floats
 from ..simulate.forecast import check_forecasts, is_well_posed
+from ..stridge import solve_precisely
 from ..task.pde.spaces import Observed
+from ..task.pde.terms import TermSpace
 from .finalist import Finalist
-from .rows import NUMBER_PRICE
+from .rows import MARGIN, NUMBER_PRICE, Rows
 
 _DEGREE = 6  # of a flexible term
 _FALSE_ALARMS = 0.01  # over all the flexible terms
-_INDEPENDENT = 1e-7  # a smaller singular value of unit columns is rounding
-_ALIKE = 0.02  # the share of one curve that another may leave, and still stand for it
+_STEP = 1e-6
+SNAPPING_REACH = 0.25  # a wider interval would hold a whole number by chance
 _DRIFT = 0.1  # share of the field's change that a forecast may miss, beyond three spreads
 
 
@@ -39,15 +46,9 @@ def something_left(best: Finalist) -> str:
     pairs = list(product(carriers, map(single, [*fields, *slopes, *coordinates])))
     terms = [multiply(carrier, z, power) for carrier, z in pairs for power in range(_DEGREE + 1)]
     centred = best.rows.about({atom: middle for atom, (middle, _) in extents(space).items()})
-    gains = np.full(len(pairs), np.inf)
-    # Misjudged noise could fake a gain with the correction for it, or without; hardly both.
-    for corrects in {False, best.rows.is_noisy}:
-        *_, remainder = vectors = best.unexplained(terms, centred, corrects)
-        blocks = vectors[:-1].reshape(len(pairs), _DEGREE + 1, -1)
-        _, sizes, directions = np.linalg.svd(blocks, full_matrices=False)
-        gains = np.minimum(gains, np.sum((directions @ remainder) ** 2 * (sizes > _INDEPENDENT), 1))
+    gains = best.gains(terms, centred, _DEGREE + 1)
     limit = scipy.special.chdtri(_DEGREE + 1, _FALSE_ALARMS / len(pairs))
-    if gains.max() <= limit * best.tolerance(remainder):
+    if gains.max() <= limit * best.tolerance:
         return ""
     term = _text(best, *pairs[gains.argmax()])
     return f"Something is left: a term {term} explains part of the residual."
@@ -74,20 +75,49 @@ def _text(best: Finalist, carrier: Monomial, argument: Monomial) -> str:
     return f"f({both.part_text(0)}) {both.part_text(1)}".removesuffix(" 1")
 
 
-def a_mean_field(equation: Equation, observed: Sequence[Observed]) -> str:
-    """In one run, the field's mean is a function of time, and a coefficient can imitate it."""
-    (dataset, _), *others = observed
-    clock, field = equation.variables.axes[-1], equation.left_side.field
-    is_varying = [term.has(sympy.Symbol(clock)) for term in equation.terms]
-    if others or not any(is_varying):
+def an_unknown_scale(best: Finalist) -> str:
+    """exp(u) is exp(c u) with c = 1 in the user's units, which the data must bear out."""
+    rows, terms, step = best.rows, best.rows.programs(best.terms), number_token(1 + _STEP)
+
+    def scaled(token: Token, below: list[Tokens]) -> Tokens:
+        inside = tuple(each for operand in below for each in operand)
+        needs_one = token.is_function and token.op in ROWS and not ROWS[token.op].degree
+        has_one = any(each.op == Op.NUMBER and each.value != 1 for each in inside)
+        return (token, *(OPERATORS["mul"], step) * (needs_one and not has_one), *inside)
+
+    given = rows.programs(rows.required)
+    if (moved := [t if t in given else Program(t.fold(scaled)) for t in terms]) == terms:
         return ""
-    at_one = dict.fromkeys(equation.symbols(), np.ones(1)) | {clock: dataset.coords[clock]}
-    varying = sum(compress(equation.evaluate_terms(at_one), is_varying))
-    values = np.moveaxis(dataset.fields[field], list(dataset.coords).index(clock), 0)
-    with np.errstate(all="ignore"):
-        correlation = np.corrcoef(values.reshape(len(values), -1).mean(axis=1), varying)[0, 1]
+    slope = slope_term(terms, moved, best.weights / _STEP)
+    freed = Finalist(rows, best.lhs, [*best.terms, slope])
+    reach = HALF_INTERVAL * math.sqrt(freed.average_over_schemes()[-1, -1])
+    low, high = 1 + freed.weights[-1] + np.array([-reach, reach])
+    note = f"A function's argument may need a factor, of anything from {low:.2g} to {high:.2g}."
+    return note * bool(max(1 - low, high - 1) > SNAPPING_REACH)
+
+
+def a_mean_field(equation: Equation, space: TermSpace) -> str:
+    """In one run, the field's mean is a function of time, and a coefficient can imitate it."""
+    clock, field = equation.variables.axes[-1], equation.left_side.field
+    run, terms = space.runs[0], [term for _, term in equation.parts]
+    late = number_token(run.axes[-1].values[-2:].mean())
+    frozen = [Program(tuple(late if t.name == clock else t for t in p.tokens)) for p in terms]
+    varying = [each for each in frozen if each not in terms]
+    if space.runs[1:] or not varying:
+        return ""
+    (values,) = space.values([Program.of(equation.variables, [field])])
+    by_time = np.ma.masked_invalid(values.reshape(-1, values.shape[-1]))
+    mean = (by_time.mean(axis=0) - by_time.mean()).filled(0)
+    times_mean = space.through(-1, lambda windows, _: windows * mean).vectors(varying)
+    rows = Rows(space).whitened_for(equation)
+
+    def deviance(*vectors: Floats) -> float:
+        columns = np.vstack([rows.whitened(np.vstack(vectors)), rows.target])
+        return float(rows.deviance(solve_precisely(columns.T)[1] * rows.signal))
+
+    gap = deviance(space.vectors(frozen), times_mean) - deviance(space.vectors(terms))
     note = f"What varies with {clock} follows the mean of {field}, so the law may depend on that."
-    return note * bool(1 - correlation**2 < _ALIKE**2)
+    return note * (gap < MARGIN)
 
 
 def ill_posed(equation: Equation, observed: Iterable[Observed]) -> str:

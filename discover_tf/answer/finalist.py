@@ -27,6 +27,8 @@ from .rows import NUMBER_PRICE, Rows
 
 _NEXT_ORDER = 1e-3  # the share of a solver's squared error that may be of a higher order
 _TOLERANCE = 2e-5  # of an adaptive solver, whose error has no known shape
+_INDEPENDENT = 1e-7  # a smaller singular value of unit columns is rounding
+_CORRECTION_ERROR = 0.5
 _MODES = 10  # a smooth error lies along about this many directions
 
 
@@ -49,7 +51,7 @@ class Finalist:
         self.residual, self.noise = float(solved.residuals[0]), float(solved.noise[0])
         self._left = Residual(columns, self.weights, self.noise)
         self._plain_law = self.law  # before any allowance for a solver
-        self.price, self.cause, self._higher_orders = rows.price(terms), "", 0.0
+        self.price, self.cause, self.higher_orders = rows.price(terms), "", 0.0
         self.is_accounted_for = False  # the cause leaves a tenth of the residual's size, or less
         if self.price + NUMBER_PRICE < dearest:
             self._find_cause(min(least, self.residual))
@@ -81,17 +83,32 @@ class Finalist:
             residual = max(left**2 / (left + _NEXT_ORDER * taken_out or 1), least)
             if rows.deviance(residual) + prices[at] < self.score(rows):
                 self.cause, self.residual, self.price = cause, residual, prices[at]
-                self.weights, self._higher_orders = plain + fits.shifts[at], _NEXT_ORDER * taken_out
-                self.is_accounted_for = left - rows.plausible < 10 * self._higher_orders
+                self.weights, self.higher_orders = plain + fits.shifts[at], _NEXT_ORDER * taken_out
+                self.is_accounted_for = left - rows.plausible < 10 * self.higher_orders
                 self._discount = model.discount(variances[at], scales[at])
 
-    def unexplained(self, terms: Sequence[Monomial], rows: Rows, corrects: bool = True) -> Floats:
-        """The part of each further term, and last of the left side, that the fit leaves."""
-        further = self._left.regressors(rows.columns(rows.measured(terms)), corrects)
-        lengths = np.linalg.norm(further, axis=1, keepdims=True)
-        vectors = np.vstack([further / np.where(lengths, lengths, 1), self._left.vector])
+    def _unexplained(self, vectors: Floats) -> Floats:
         outside = self._left.unexplained(vectors)[0]
         return self._discount(outside) if self.cause else outside
+
+    @property
+    def remainder(self) -> Floats:
+        """What the terms and the cause leave of the left side."""
+        return np.asarray(self._unexplained(self._left.vector[None])[0])
+
+    def gains(self, terms: Sequence[Monomial], rows: Rows, size: int = 1) -> Floats:
+        """What each group of `size` further terms would take from the remainder: a score test."""
+        further, shares = self._left.regressors(rows.columns(rows.measured(terms)))
+        lengths = np.linalg.norm(further, axis=1).clip(min=np.finfo(float).tiny)
+        blocks = self._unexplained(further / lengths[:, None]).reshape(-1, size, rows.n_rows)
+        mixes, sizes, directions = np.linalg.svd(blocks, full_matrices=False)
+        sizes[sizes < _INDEPENDENT] = np.inf
+        scores = directions @ self.remainder * np.isfinite(sizes)
+        # The correction for shared noise is itself an estimate, so its size is a random effect.
+        corrections = np.vecmat((shares / lengths).reshape(-1, size), mixes) / sizes
+        corrections *= _CORRECTION_ERROR * self._left.square
+        along = np.vecdot(scores, corrections) ** 2 / (1 + np.vecdot(corrections, corrections))
+        return np.asarray(np.vecdot(scores, scores) - along)
 
     @cached_property
     def _stencil_error(self) -> tuple[Floats, Floats]:
@@ -111,18 +128,18 @@ class Finalist:
         stencils = 0.0 if self.rows.is_noisy else float(np.sum(self._stencil_error[0] ** 2))
         return 3**2 * (stencils + EXACT**2 * self.rows.signal)
 
-    def tolerance(self, remainder: Floats) -> float:
+    @property
+    def tolerance(self) -> float:
         """The variance of the remainder along any one direction, if this is the law."""
-        smooth = self.allowance + self._higher_orders + _TOLERANCE**2 * self.rows.signal
-        return self.rows.row_variance(remainder) + smooth / _MODES
+        smooth = self.allowance + self.higher_orders + _TOLERANCE**2 * self.rows.signal
+        return self.rows.row_variance(self.remainder) + smooth / _MODES
 
     def average_over_schemes(self) -> Floats:
         """Move the weights to their posterior mean, and give their covariance."""
         rows, (model, kinds) = self.rows, self._effects
-        (remainder,) = self.unexplained([], rows)
-        scales = SCHEMES[:, kinds]
+        remainder, scales = self.remainder, SCHEMES[:, kinds]
         scales[:, -1] = self.cause == "blur"
-        smooth = (not rows.is_noisy) * float(remainder @ remainder) + self._higher_orders
+        smooth = (not rows.is_noisy) * float(remainder @ remainder) + self.higher_orders
         rounding = np.finfo(float).eps ** 2 * rows.signal
         variance = rows.row_variance(remainder) + smooth / _MODES + rounding
         fits = model.fit(np.full(len(scales), variance), scales)
@@ -137,6 +154,11 @@ class Finalist:
         hidden = hidden_diffusion(rows, self.law, coarsest, euler if self.cause else None)
         reaches = np.array([hidden.get(term, 0) for term in self.terms])
         return np.asarray(total + np.diag(reaches / HALF_INTERVAL) ** 2)
+
+    @property
+    def note(self) -> str:
+        note = f"The data shows signs of {self.cause}. The intervals allow for its error."
+        return note if self.cause else ""
 
     @property
     def law(self) -> list[tuple[Monomial, float]]:

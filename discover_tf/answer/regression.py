@@ -96,22 +96,23 @@ class Residual:
             self._scale * np.append(-weights, 1) @ each for each in columns
         )
         self.square = float(self.vector @ self.vector)
-        self._terms = self._decorrelated(columns, True)[:-1]
+        self._terms = self._decorrelated(columns)[0][:-1]
 
-    def regressors(self, columns: Columns, corrects: bool = True) -> Floats:
-        """All but the last; zero for those that are not finite, or are mostly noise."""
+    def regressors(self, columns: Columns) -> tuple[Floats, Floats]:
+        """All but the last, decorrelated; zero for those that are not finite or mostly noise."""
         with np.errstate(all="ignore"):
             noise, whole = np.sum(columns.linear**2, axis=(0, 2)), np.sum(columns.values**2, axis=1)
             is_usable = (noise < _MOST_CORRECTION * whole) & (whole < np.inf)
-            return np.where(is_usable[:, None], self._decorrelated(columns, corrects), 0)[:-1]
+            values, shares = self._decorrelated(columns)
+        return np.where(is_usable[:, None], values, 0)[:-1], np.where(is_usable, shares, 0)[:-1]
 
-    def _decorrelated(self, columns: Columns, corrects: bool) -> Floats:
+    def _decorrelated(self, columns: Columns) -> tuple[Floats, Floats]:
         """Less the noise that they share with the residual, so that least squares on them gains
-        only by signal (as in Kleibergen's score test)."""
+        only by signal (as in Kleibergen's score test); and the multiples of it taken out."""
         shared = np.einsum("dcr,dr->c", columns.linear, self._linear)
         shared -= np.einsum("dcr,dr->c", columns.quadratic, self._quadratic)
-        shares = corrects * shared / max(self.square, len(self.vector))
-        return np.asarray(self._scale * (columns.values - np.outer(shares, self.vector)))
+        shares = self._scale * shared / max(self.square, len(self.vector))
+        return self._scale * columns.values - np.outer(shares, self.vector), shares
 
     def unexplained(self, vectors: Floats) -> tuple[Floats, Floats]:
         """The part of each that the terms do not explain, and the (terms, vectors) weights."""

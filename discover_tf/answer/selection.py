@@ -6,6 +6,7 @@ import numpy as np
 
 from ..aggregate.bank import leaders
 from ..aggregate.origins import lower_powers
+from ..runtime.arrays import Floats
 from .candidates import NOISIER, SHORT_SUMS, Pools, Terms, candidates, doubted
 from .finalist import Finalist
 from .rows import MARGIN, Rows
@@ -73,13 +74,28 @@ def compared(rows: Rows, lhs: str, pools: Pools, leader: Finalist | None = None)
 
 def _neighbours(best: Finalist, pools: Pools) -> list[Terms]:
     """With a term less or more. A solver's error hides such sums from plain least squares."""
-    rows, own = best.rows, set(best.terms)
-    fixed = {*rows.required, *lower_powers(own, rows.origins)}
+    rows = best.rows
+    fixed = {*rows.required, *lower_powers(best.terms, rows.origins)}
     sums = [tuple(t for t in best.terms if t != out) for out in best.terms if out not in fixed]
-    pool = set().union(*(each for each in pools if each >= own - fixed))
-    further = [term for term in rows.optional(pool)[: max(SHORT_SUMS)] if term not in own]
-    *_, remainder = vectors = best.unexplained(further, rows)
-    gains = (vectors[:-1] @ remainder) ** 2 / np.sum(vectors[:-1] ** 2, axis=1).clip(min=1e-14)
-    scores = rows.deviance(remainder @ remainder - gains) + [rows.price([t]) for t in further]
-    sums += [(*best.terms, further[at]) for at in np.argsort(scores)[:_PER_SIZE] if gains[at]]
-    return [each for each in sums if 0 < len(each) <= rows.most_terms and rows.allows_sum(each)]
+    longer, gains = _extensions(best, pools)
+    scores = rows.deviance(np.sum(best.remainder**2) - gains) + list(map(rows.price, longer))
+    sums = [each for each in sums if each and rows.allows_sum(each)]
+    return sums + [longer[at] for at in np.argsort(scores)[:_PER_SIZE] if gains[at]]
+
+
+def hinted(best: Finalist, pools: Pools) -> list[Terms]:
+    """With each further term that the data hints at, the likeliest first."""
+    longer, gains = _extensions(best, pools)
+    needed = [max(MARGIN, best.rows.price(each[-1:]) - 1.5 * MARGIN) for each in longer]
+    excess = gains / best.tolerance - needed
+    return [longer[at] for at in np.argsort(-excess)[:_PER_SIZE] if excess[at] > 0]
+
+
+def _extensions(best: Finalist, pools: Pools) -> tuple[list[Terms], Floats]:
+    """With each simple further term, and what that would take from the residual."""
+    rows, own = best.rows, set(best.terms)
+    chosen = own - {*rows.required, *lower_powers(own, rows.origins)}
+    pool = set().union(*(each for each in pools if each >= chosen and len(own) < rows.most_terms))
+    longer = [(*best.terms, t) for t in rows.optional(pool)[: max(SHORT_SUMS)] if t not in own]
+    longer = list(filter(rows.allows_sum, longer))
+    return longer, best.gains([each[-1] for each in longer], rows)

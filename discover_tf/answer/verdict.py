@@ -17,10 +17,10 @@ from ..runtime.arrays import Floats
 from ..task.pde.spaces import Observed
 from .candidates import Pools
 from .discretisation import diffusions
-from .doubts import a_series, ill_posed, something_left
+from .doubts import a_series, an_unknown_scale, ill_posed, something_left
 from .finalist import Finalist
 from .rows import MARGIN, Rows
-from .selection import compared, finalists
+from .selection import compared, finalists, hinted
 
 FRONT_GAIN = 0.9  # a longer equation joins the front below this share of the last one's nmse
 # The share of the left side, beyond noise, that an equation may leave; and that a law may.
@@ -62,12 +62,15 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
     # An ill-posed equation must win clearly: explicit steps add negative diffusion, for one.
     near = (f for f in found if _gap(found[0], f) + f.price < found[0].price + 2 * MARGIN)
     best = next((each for each in near if not ill_posed(each.equation, observed)), found[0])
-    # Beside a solver's error, a further term may only be its next order. It stays as a rival.
-    shorter = (f for f in found if f.is_accounted_for and set(f.terms) < set(best.terms))
-    best = min([best, *shorter], key=lambda each: each.price) if best.cause else best
+    # Beside a solver's error, a further term may only be its next order.
+    shorter = (f for f in found if set(f.terms) < set(best.terms))
+    as_good = (f for f in shorter if f.residual - best.residual < 10 * f.higher_orders)
+    best = min([best, *as_good], key=lambda each: each.price) if best.cause else best
     covariance, verdict, rivals, notes = best.average_over_schemes(), _adequacy(best), [], []
     numerical = _doubtful_diffusion(best, covariance)
-    if verdict != "none" and (doubt := something_left(best) or a_series(best)):
+    if verdict != "none" and (
+        doubt := something_left(best) or a_series(best) or an_unknown_scale(best)
+    ):
         verdict, notes = "approximate", [doubt]
     if verdict == "settled":
         close = _rivals(best, numerical, found, pools)
@@ -80,7 +83,7 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
     if numerical and verdict != "none":
         notes.append("The diffusion may all be a solver's. Only data from a finer grid can tell.")
     if best.cause and verdict != "none":
-        notes.append(f"The data shows signs of {best.cause}. The intervals allow for its error.")
+        notes.append(best.note)
     entry = best.entry()
     return Answer(
         best=entry,
@@ -115,13 +118,10 @@ def _rivals(
 ) -> list[Finalist]:
     rows, own = best.rows, set(best.terms)
 
-    def is_close(other: Finalist) -> bool:
-        gap, extra = _gap(best, other), other.price - best.price
-        if set(other.terms) > own:  # a simple further term that the data hints at
-            return gap < -MARGIN and gap + extra < 1.5 * MARGIN
-        return gap + extra < MARGIN
-
-    rivals = list(filter(is_close, found))
+    # A sum that only adds terms holds the answer, unless they stand in for its solver.
+    others = (f for f in found if not set(f.terms) > own or (best.cause and not f.cause))
+    rivals = [each for each in others if _gap(best, each) + each.price < best.price + MARGIN]
+    rivals += [Finalist(rows, best.lhs, terms) for terms in hinted(best, pools)]
     for term in numerical:
         rivals.append(Finalist(rows, best.lhs, [t for t in best.terms if t != term], dearest=0))
     if _is_symmetry(best) and (optional := [t for t in best.terms if t not in rows.required]):

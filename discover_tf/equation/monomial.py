@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
-from ..functions import ADDITIVE, OPERATORS, Op, Token, derivative_name
+from ..functions import ADDITIVE, OPERATORS, Op, Token, derivative_name, number_token
 from ..library import Variables
 from ..program import Program
 
@@ -16,6 +16,7 @@ _MOST_MONOMIALS = 12  # a subtree that multiplies out into more stays whole
 # So does one with a monomial past these. Without them, powers of powers grow exponentially.
 _HIGHEST_DEGREE, _MOST_FUNCTION_TOKENS = 16, 256
 COORDINATE, FIELD, OPAQUE, DIVERGENCE = range(4)
+_FACTORS = (Op.FIELD, Op.COORDINATE, Op.MUL, Op.DIV)
 
 
 class Atom(NamedTuple):
@@ -168,6 +169,36 @@ def expand(program: Program, variables: Variables) -> list[frozenset[Monomial]]:
 
     program.fold(visit)
     return found
+
+
+def as_one_term(program: Program, variables: Variables) -> Monomial:
+    """A monomial with the same values: whatever is no plain factor stays whole."""
+
+    def visit(token: Token, children: list[Expansion]) -> Expansion:
+        names = (token.name, *(name for child in children for name in child.names))
+        monomial = single(Atom(OPAQUE, names=names))
+        match token.op, [next(iter(child.monomials)) for child in children]:
+            case Op.DERIVATIVE, [[(atom, 1)]] if atom.kind == FIELD:
+                monomial = single(atom.differentiated(token.index, token.order))
+            case Op.DERIVATIVE, [flux] if token.order == 1 and len(names) == len(program.tokens):
+                monomial = divergence(flux, token.index, variables)
+            case op, _ if op in _FACTORS or token.power not in (0, 1) or token.value == 1:
+                monomial = min(_combine(token, children, variables) or [monomial])
+        return Expansion(names, frozenset([monomial]))
+
+    return next(iter(program.fold(visit).monomials))
+
+
+def slope_term(
+    terms: Iterable[Program], moved: Iterable[Program], weights: Iterable[float]
+) -> Monomial:
+    """The weighted sum of what each term gains by becoming the `moved` one, as one term."""
+    gains = (
+        Program((OPERATORS["mul"], number_token(w), OPERATORS["sub"], *new.tokens, *old.tokens))
+        for old, new, w in zip(terms, moved, weights, strict=True)
+        if new != old
+    )
+    return single(Atom(OPAQUE, names=tuple(sum_of(gains).names)))
 
 
 def _combine(token: Token, children: list[Expansion], variables: Variables) -> set[Monomial] | None:

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
+import numpy as np
+
 from ..answer import with_noise
-from ..answer.discretisation import second_order
-from ..answer.verdict import LARGEST_DISCREPANCY, MOST_RIVALS
-from ..equation.monomial import expand
-from ..program import Program
-from ..result.records import HALF_INTERVAL, Answer, Entry, Verdict
+from ..answer.doubts import an_unknown_scale, something_left
+from ..answer.finalist import Finalist
+from ..answer.selection import hinted
+from ..answer.verdict import MOST_RIVALS
+from ..result.records import Answer, Entry
 from . import report
 from .evidence import Evidence, span
-from .law import HOLE, Law, Series, holds_numbers
+from .law import HOLE, Law, Series
 from .laws import DECISIVE, Laws
 from .price import MARGIN
-from .refine import Fitted, fit, number_errors, snapped, with_small_phases
+from .refine import Fitted, covariance, fit, number_errors, snapped, with_small_phases
+from .review import Review
 from .slots import argument_of
 
 _REDUNDANT = (
@@ -74,9 +77,11 @@ class Conclusion:
 
     def alone(self) -> Answer:
         self._evidence.allow_for_stencils(self._best.terms, self._best.weights)
-        return self._answer(is_decisive=False, other_rivals=[])
+        return self._answer(is_decisive=False, other_rivals=[], is_stated=True)
 
-    def _answer(self, is_decisive: bool, other_rivals: list[Entry]) -> Answer:
+    def _answer(
+        self, is_decisive: bool, other_rivals: list[Entry], is_stated: bool = False
+    ) -> Answer:
         evidence, problem = self._evidence, self._laws.problem
         (best, free), *others = self._ranked
         is_law = not best.law.series and (is_decisive or evidence.explains(best.residual))
@@ -86,50 +91,64 @@ class Conclusion:
             for each in close
             if not self._holds(each, best)
         ]
-        rivals = (rivals + other_rivals * is_law)[:MOST_RIVALS]
-        verdict: Verdict = "ambiguous" if rivals else "settled" if is_law else "approximate"
+        rivals += other_rivals
 
         assert problem.space
         whole = evidence if evidence.is_noisy else Evidence(problem.space, problem.lhs)
-        free = self._without_truncation(free)
         law = free.law._replace(series=tuple(_over(whole, each) for each in free.law.series))
         if not (refitted := fit(whole, law)):  # it is not finite on the other time slices
-            whole, refitted, verdict = evidence, free, "approximate"
+            whole, refitted, is_law = evidence, free, False
+        if not (law.series or is_stated):
+            refitted, longer = self._without_a_solver(whole, refitted)
+            rivals += [report.entry(whole, problem.lhs, each) for each in longer]
         refitted = with_small_phases(whole, refitted)
         final, values = self._snapped(whole, refitted)
-        entry, errors = report.entry(whole, problem.lhs, final), number_errors(whole, refitted)
+        errors, spread = number_errors(whole, refitted), covariance(whole, final)
+        is_redundant = len(span(refitted.jacobian)) < len(refitted.jacobian) and not law.series
+        notes, doubt = [_REDUNDANT] * is_redundant, ""
+        if not (law.series or is_redundant):
+            review = Review(whole, problem.lhs, final)
+            final, spread = review.estimate()
+            unsnapped = Review(whole, problem.lhs, refitted).estimate()[1] if values else spread
+            errors = np.sqrt(unsnapped.diagonal()[len(final.weights) :])
+            doubt = something_left(review.finalist)
+            doubt = doubt if doubt or is_stated else an_unknown_scale(review.finalist)
+            rivals += self._extended(whole, final, review.finalist) if is_law else []
+            notes += filter(None, [doubt, review.finalist.note])
+        is_law, entry = is_law and not doubt, report.entry(whole, problem.lhs, final)
         return Answer(
             best=entry,
-            verdict=verdict,
+            verdict="approximate" if not is_law else "ambiguous" if rivals else "settled",
             front=(entry,),
-            rivals=tuple(rivals),
-            uncertainties=report.term_errors(whole, problem.lhs, final),
+            rivals=tuple(rivals[: MOST_RIVALS * is_law]),
+            uncertainties=report.term_errors(whole, problem.lhs, final, spread),
             inner_numbers=report.inner_numbers(refitted, errors, final, values, self._names),
-            notes=(_REDUNDANT,)
-            * (len(span(refitted.jacobian)) < len(refitted.jacobian) and not law.series),
+            notes=tuple(notes),
         )
 
-    def _without_truncation(self, fitted: Fitted) -> Fitted:
-        """Without plain terms that a second-order solver would have added to the others."""
-        laws, variables = self._laws, self._evidence.space.variables
-        monomials = {
-            at: found.pop()
-            for at, term in enumerate(fitted.terms)
-            if len(found := set(expand(Program(term), variables)[-1])) == 1
-            and not holds_numbers(fitted.law.terms[at])
-        }
-        weights = fitted.weights[list(monomials)]
-        law = list(zip(monomials.values(), weights.tolist(), strict=True))
-        deviations = second_order(self._evidence.bank, law)
-        stated = laws.config.template or laws.config.required_terms
-        errors = [
-            at
-            for (at, term), weight in zip(monomials.items(), weights, strict=True)
-            if abs(weight) < HALF_INTERVAL * deviations.get(term, 0) and not stated
+    def _without_a_solver(self, evidence: Evidence, fitted: Fitted) -> tuple[Fitted, list[Fitted]]:
+        """Without the terms that a solver explains for less; and with them, if that is a rival."""
+        laws = self._laws
+        first = best = Review(evidence, laws.problem.lhs, fitted)
+        while True:
+            shorter = best.shorter(laws.structures.required)
+            if (other := min([best, *shorter], key=attrgetter("score"))) is best:
+                break
+            best = other
+        is_rival = best.finalist.cause and not first.finalist.cause
+        return best.fitted, [fitted] if is_rival and first.score < best.score + MARGIN else []
+
+    def _extended(self, evidence: Evidence, fitted: Fitted, finalist: Finalist) -> list[Entry]:
+        """With each plain term that the data hints at."""
+        laws, law = self._laws, fitted.law
+        further = [terms[-1] for terms in hinted(finalist, [laws.pool.union(finalist.terms)])]
+        longer = (
+            law._replace(terms=(*law.terms, p.tokens)) for p in evidence.bank.programs(further)
+        )
+        fits = filter(None, (fit(evidence, each) for each in longer))
+        return [
+            report.entry(evidence, laws.problem.lhs, each) for each in fits if laws.allows(each)
         ]
-        terms = tuple(term for at, term in enumerate(fitted.law.terms) if at not in errors)
-        simpler = fit(self._evidence, fitted.law._replace(terms=terms)) if errors else None
-        return simpler if simpler and simpler.residual < LARGEST_DISCREPANCY**2 else fitted
 
     def _snapped(self, evidence: Evidence, free: Fitted) -> tuple[Fitted, dict[int, float]]:
         simpler, values = snapped(evidence, free) if self._laws.config.snap_numbers else (free, {})

@@ -40,6 +40,7 @@ class Laws:
         """The simplest of `terms` may join a law, and so may those of the `leader`."""
         assert problem.space and problem.bank_space
         self.problem, self.config, self.is_stopped = problem, problem.config, is_stopped
+        self.pool = set() if self.config.template else set(terms)
         self._rng, space = np.random.default_rng(self.config.seed), problem.space
         if not problem.bank_space.noise_floor:
             space = problem.bank_space.thinned(_POINTS, _FEWEST_SLICES)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from ..answer.doubts import SNAPPING_REACH
 from ..functions import Op, number_token
 from ..program import Program
 from ..result.records import HALF_INTERVAL
@@ -19,8 +20,8 @@ HUGE = 1e100  # beyond this factor, squares of columns leave the range of floati
 _STEP = 1e-6  # of a number, for central differences
 _MOST_EVALUATIONS = 25
 # Simple values are multiples of these. An interval must be much narrower than the unit, or it would
-# hold a multiple by chance; more so for the rarer units.
-_UNITS = ((1.0, 0.25), (1 / 2, 0.05), (math.pi / 2, 0.02), (1 / 3, 0.02), (1 / 4, 0.02))
+# hold a multiple by chance; more so for the rarer units, and for large values.
+_UNITS = ((1.0, SNAPPING_REACH), (1 / 2, 0.05), (math.pi / 2, 0.02), (1 / 3, 0.02), (1 / 4, 0.02))
 
 
 class Fitted(NamedTuple):
@@ -140,7 +141,7 @@ def _simple_values(numbers: Sequence[float], errors: Floats) -> Iterator[tuple[i
     for unit, widest in _UNITS:
         for at, (number, reach) in enumerate(zip(numbers, HALF_INTERVAL * errors, strict=True)):
             value = unit * round(number / unit)
-            if abs(value - number) <= reach < widest * unit:
+            if abs(value - number) <= reach < widest * unit / max(abs(value), 1):
                 yield at, value
 
 
@@ -166,6 +167,14 @@ def _phases(law: Law) -> Iterator[tuple[int, float]]:
                 inside, frequency = inside[2:], law.numbers[inside[1].index]
             if frequency and inside[0].op == Op.ADD and inside[-1].op == Op.CONST:
                 yield inside[-1].index, frequency
+
+
+def without(law: Law, term: Tokens) -> Law:
+    """Without a term, and the numbers that only it holds."""
+    terms = tuple(each for each in law.terms if each != term)
+    used = {token.index for each in terms for token in each if token.op == Op.CONST}
+    unused = {at: value for at, value in enumerate(law.numbers) if at not in used}
+    return fixed(law._replace(terms=terms), unused)
 
 
 def fixed(law: Law, values: dict[int, float]) -> Law:

@@ -63,10 +63,11 @@ def entry(evidence: Evidence, lhs: str, fitted: Fitted) -> Entry:
     return entry_of(space, equation_of(evidence, lhs, fitted), fitted.weights @ vectors)
 
 
-def term_errors(evidence: Evidence, lhs: str, fitted: Fitted) -> tuple[float, ...]:
-    """Of each tidy term's coefficient, to first order. A curve's terms have its band instead."""
+def term_errors(evidence: Evidence, lhs: str, fitted: Fitted, errors: Floats) -> tuple[float, ...]:
+    """Of each tidy term's coefficient, to first order, given the covariance of the weights and
+    numbers. A curve's terms have its band instead."""
     law, n_weights = fitted.law, len(fitted.weights)
-    point, errors = np.append(fitted.weights, law.numbers), covariance(evidence, fitted)
+    point = np.append(fitted.weights, law.numbers)
 
     def coefficients(values: Floats) -> Floats:
         moved = law._replace(numbers=tuple(values[n_weights:].tolist()))

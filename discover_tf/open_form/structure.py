@@ -11,7 +11,8 @@ from ..aggregate.subsets import best_subsets
 from ..runtime.arrays import Floats
 from .evidence import Evidence, outside, span, total_degrees
 from .law import Law, Series, Slot, Tokens, with_numbers
-from .price import LEAST_FORMULA_PRICE, term_price
+from .price import LEAST_FORMULA_PRICE, MARGIN, term_price
+from .refine import Fitted
 
 _POOL_SIZES = (12, 24)  # the simplest terms are also fitted together and pruned
 _INDEPENDENT = 1e-6  # a term adds to a series if this share of its length lies outside
@@ -61,13 +62,23 @@ class Structures:
             screened.append(self._screen(Law((*self.required, *beside)), slots))
         return self._searched(_in_turn(screened))
 
-    def saving(self, terms: Sequence[Tokens], slots: Sequence[Slot]) -> float:
-        """The most price that a formula in one slot could save, by replacing some of `terms`."""
-        prices = np.array(list(map(term_price, terms)))
-        self._evidence.blocks(slots)  # together
-        return max(
-            [0.0, *(prices[self._held(terms, slot)].sum() - slot_price(slot) for slot in slots)]
-        )
+    def saving(self, plain: Fitted, slots: Sequence[Slot]) -> float:
+        """The most price that a formula in one slot could save, by replacing some plain terms."""
+        evidence, first = self._evidence, len(self.required)
+        prices = np.array(list(map(term_price, plain.terms[first:])))
+        parts, savings = (plain.weights[:, None] * plain.jacobian)[first:], [0.0]
+        for slot, block in zip(slots, evidence.blocks(slots), strict=True):
+            if not np.isfinite(block).all():
+                continue
+            left, held = outside(span(block), parts), np.ones(len(parts), bool)
+            # Only the sum need be held, and noise leaves its weights a little off.
+            while (miss := np.sum((held @ left) ** 2)) > MARGIN * evidence.variance:
+                if miss < _HELD**2 * np.sum((held @ parts) ** 2):
+                    break
+                without = np.sum((held @ left - left) ** 2, axis=1)
+                held[np.where(held, without, np.inf).argmin()] = False
+            savings.append(prices[held].sum() - slot_price(slot))
+        return max(savings)
 
     def _held(self, terms: Sequence[Tokens], slot: Slot) -> NDArray[np.bool_]:
         """Which of `terms` the slot's longest series could be."""

@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import filterfalse
 
 from ..aggregate.bank import in_order
-from ..aggregate.conservation import is_divergence
+from ..aggregate.conservation import divergences_holding, is_divergence
 from ..aggregate.origins import far_origins, lower_powers
 from ..answer.finalist import Finalist
 from ..answer.verdict import EXPLAINED, LARGEST_DISCREPANCY
-from ..equation.monomial import Monomial, expand, is_polynomial
+from ..equation.monomial import Monomial, expand, is_polynomial, multiplied_out
 from ..program import Program
 from ..result.records import Answer
 from ..task.problem import Problem
@@ -58,7 +58,7 @@ class _Widening:
         # Noise lets a needless function gain a little. So only a shorter law may replace one that
         # explains the data.
         is_enough = self._explains(plain)
-        if is_enough and not self._may_be_a_series():
+        if is_enough and not self._may_be_a_series(plain):
             return self._plain
         answer = self._plain
         if not self._laws.is_stopped() and (found := self._candidates()):
@@ -121,7 +121,7 @@ class _Widening:
         )
         return chi_square < rows + _DEVIATIONS * math.sqrt(2 * rows)
 
-    def _may_be_a_series(self) -> bool:
+    def _may_be_a_series(self, plain: Fitted) -> bool:
         """Whether a formula could be shorter than its terms; clearly so, if it is a polynomial."""
         if self._evidence.is_noisy and not all(map(is_polynomial, self._own)):
             return True
@@ -131,7 +131,13 @@ class _Widening:
         slots, least = [*uses, *self._fluxes], 0.0
         if all(map(is_polynomial, self._own)):  # no formula is shorter than one such term
             slots, least = [slot for slot, count in uses.items() if count > 1], MARGIN / 2
-        return self._structures.saving(self._laws.own, self._allowed(slots)) > least
+            slots += self._fluxes * any(map(self._is_in_a_flux, self._own))
+        return self._structures.saving(plain, self._allowed(slots)) > least
+
+    def _is_in_a_flux(self, term: Monomial) -> bool:
+        """As u_x^2 is beside u u_xx."""
+        whole = map(multiplied_out, divergences_holding(term, self._evidence.space.variables))
+        return any({term} < parts.keys() <= set(self._own) for parts in whole)
 
     def _plain_fit(self) -> Fitted | None:
         """Its residual leaves out what the data's solver may have added."""
