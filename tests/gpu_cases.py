@@ -43,7 +43,7 @@ def lay_out(data, texts, **fields):
     """A grid, a forest's nodes, and those of the terms."""
     space = make_task(data, kd.DiscoverConfig(**fields)).space
     terms = [Program(tuple(map(data.variables.token, text.split()))) for text in texts]
-    forest = space._parse_whole(terms)
+    forest = space.parse_whole(terms)
     return space.runs[0].grid, forest.nodes, forest.members[::2]
 
 

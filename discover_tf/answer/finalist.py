@@ -135,7 +135,8 @@ class Finalist:
         return self.rows.row_variance(self.remainder) + smooth / _MODES
 
     def average_over_schemes(self) -> Floats:
-        """Move the weights to their posterior mean, and give their covariance."""
+        """The weights' expected squared error. They move to their posterior mean if the data
+        shows a solver; otherwise it may well have had none."""
         rows, (model, kinds) = self.rows, self._effects
         remainder, scales = self.remainder, SCHEMES[:, kinds]
         scales[:, -1] = self.cause == "blur"
@@ -144,7 +145,7 @@ class Finalist:
         variance = rows.row_variance(remainder) + smooth / _MODES + rounding
         fits = model.fit(np.full(len(scales), variance), scales)
         odds = np.exp((fits.evidence.min() - fits.evidence) / 2)
-        shift = np.average(fits.shifts, 0, odds)
+        shift = np.average(fits.shifts, 0, odds) * bool(self.cause)
         self.weights = np.array([weight for _, weight in self._plain_law]) + shift
         misses, stencils = (fits.shifts - shift)[..., None], self._stencil_error[1]
         total = np.average(fits.covariances + misses @ misses.mT, 0, odds)

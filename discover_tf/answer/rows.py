@@ -99,7 +99,7 @@ class Rows(Bank):
         if isinstance(self.space, NoisySpace):
             return Columns(*map(self.whitened, self.space.noise.columns(programs, change)))
         space = self.space.through(-1, change) if change else self.space
-        values = space.vectors_and_target(programs)
+        values = space.vectors_and_target(space.parse_whole(programs))
         return Columns(values, *np.zeros((2, 0, *values.shape)))
 
     def whitened_for(self, equation: Equation) -> Self:

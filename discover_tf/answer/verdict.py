@@ -27,7 +27,7 @@ FRONT_GAIN = 0.9  # a longer equation joins the front below this share of the la
 EXPLAINED, LARGEST_DISCREPANCY = 0.1, 0.02
 MOST_RIVALS = 5
 _OF_A_LAW = ("settled", "ambiguous")
-_FLAT = 0.01  # a factor that varies by less than this share of itself is nearly a constant
+FLAT = 0.01  # a factor that varies by less than this share of itself is nearly a constant
 _LAW_TERMS, _LAW_COST = 4, 3.5  # the most of a textbook law, and of each of its terms
 _ONE_PROFILE = (
     "The data is one profile that travels, grows or spreads, which many laws allow. Add a run "
@@ -162,7 +162,7 @@ def _order_if_linear(finalist: Finalist) -> float:
 def _distinct(best: Finalist, close: Iterable[Finalist]) -> list[Finalist]:
     """Without those that extend another rival, or respell an equation as u/sqrt(u) does sqrt(u)."""
     ranges, kept = extents(best.rows.space).items(), list[Finalist]()
-    flat = {atom for atom, (middle, half) in ranges if half < _FLAT * abs(middle)}
+    flat = {atom for atom, (middle, half) in ranges if half < FLAT * abs(middle)}
     for each in close:
         own = set(each.terms)
         is_flat = flat & {atom for term in own - set(best.terms) for atom, _ in factors(term)}

@@ -121,6 +121,7 @@ def cost(monomial: Monomial) -> float:
     return total
 
 
+@lru_cache(maxsize=2**12)
 def to_program(monomial: Monomial, variables: Variables) -> Program:
     def product_of(powers: list[tuple[Atom, int]]) -> list[str]:
         parts = []

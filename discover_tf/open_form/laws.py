@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import product
+from itertools import compress, product
 from operator import attrgetter
 
 import numpy as np
 
+from ..answer.verdict import FLAT
 from ..equation import Equation
 from ..equation.monomial import Monomial, is_polynomial
 from ..equation.term_text import read_sum
@@ -54,21 +55,31 @@ class Laws:
         self.own = [term for term in _tokens(part for _, part in parts) if term not in required]
         optional = list(dict.fromkeys([*_tokens(bank.programs(pool)), *self.own]))
         self.structures = Structures(self.evidence, required, optional, bank.most_terms)
-        self._forbidden = {
-            term
-            for text in self.config.forbidden_terms
-            for term in Equation("", ((1.0, read_sum(text, variables)),), variables).terms
-        }
+        self._forbidden = [read_sum(text, variables) for text in self.config.forbidden_terms]
 
     def admits(self, term: Tokens) -> bool:
         return self.evidence.bank.knowledge.admits(Program(term))
 
     def allows(self, fitted: Fitted) -> bool:
-        """Formulas can multiply out into more terms than are allowed, or into a forbidden one."""
-        law = fitted.law
+        """Formulas can multiply out into more terms than are allowed, or into a forbidden one.
+
+        They can also disguise one, as u_xx (u + 10000)^2 does u_xx.
+        """
+        law, evidence = fitted.law, self.evidence
         if len(law.terms) + len(law.series) > self.config.max_terms:
             return False
-        return not self._forbidden or self._forbidden.isdisjoint(self.equation(fitted).terms)
+        formulas = list(compress(fitted.terms, map(holds_numbers, law.terms)))
+        for program in self._forbidden:
+            barred = Equation("", ((1.0, program),), evidence.space.variables).terms
+            own, columns = (
+                np.nan_to_num(evidence.columns([program.tokens])),
+                evidence.columns(formulas),
+            )
+            left = np.linalg.norm(outside(span(own), columns), axis=1)
+            is_disguised = (left < FLAT * np.linalg.norm(columns, axis=1)).any()
+            if is_disguised or barred.keys() & self.equation(fitted).terms:
+                return False
+        return True
 
     def equation(self, fitted: Fitted) -> Equation:
         return report.equation_of(self.evidence, self.problem.lhs, fitted)

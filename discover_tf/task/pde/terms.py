@@ -95,22 +95,22 @@ class TermSpace:
 
     def lengths(self, terms: Sequence[Program]) -> Floats:
         """The 2-norm of each column; NaN for a malformed term."""
-        forest = self._parse_whole(terms)
+        forest = self.parse_whole(terms)
         lengths = np.full(len(terms), np.nan)
         lengths[forest.faults == 0] = np.sqrt(self.products(forest)[::3])
         return lengths
 
     def vectors(self, terms: Sequence[Program]) -> Floats:
         """(terms, rows) in the weak form; NaN for a malformed term."""
-        forest = self._parse_whole(terms)
+        forest = self.parse_whole(terms)
         assert isinstance(self.reduction, StoredVectors)
         return _spread(self.reduction.vectors(forest, forest.members[::2]), forest.faults)
 
     def target(self) -> Floats:
-        return self.reduction.target(self._parse_whole([]))
+        return self.reduction.target(self.parse_whole([]))
 
-    def vectors_and_target(self, terms: Sequence[Program]) -> Floats:
-        forest = self._parse_whole(terms)
+    def vectors_and_target(self, forest: Forest) -> Floats:
+        """Of terms from `parse_whole`, which spaces on one grid can share."""
         assert isinstance(self.reduction, StoredVectors)
         found = self.reduction.vectors(forest, np.append(forest.members[::2], TARGET))
         return _spread(found, np.append(forest.faults, 0))
@@ -130,7 +130,7 @@ class TermSpace:
 
     def values(self, terms: Sequence[Program], run: int = 0) -> Floats:
         """Each term at every grid point of one run, by space axes and then time."""
-        forest, own = self._parse_whole(terms), self.runs[run]
+        forest, own = self.parse_whole(terms), self.runs[run]
         columns = self._evaluators[run].columns(forest.nodes, forest.members[::2])
         return own.unflatten(_spread(columns.reshape(-1, own.size), forest.faults))
 
@@ -142,7 +142,7 @@ class TermSpace:
             parts.append(stacked[:, ~np.isnan(run.target)])
         return np.concatenate(parts, axis=1)
 
-    def _parse_whole(self, terms: Sequence[Program]) -> Forest:
+    def parse_whole(self, terms: Sequence[Program]) -> Forest:
         """A forest in which each program is a single term, free of the config's rules."""
         codes: dict[Token, int] = {}
         rows = [[codes.setdefault(token, len(codes)) for token in term.tokens] for term in terms]

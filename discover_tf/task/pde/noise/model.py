@@ -88,7 +88,8 @@ class NoiseModel:
         if unseen or not known:
             spaces = [self._space, *chain(*self._shaken)]
             spaces = [each.through(-1, change) for each in spaces] if change else spaces
-            found = np.array([each.vectors_and_target(unseen) for each in spaces])
+            forest = self._space.parse_whole(unseen)
+            found = np.array([each.vectors_and_target(forest) for each in spaces])
             known.update(zip([*unseen, None], found.swapaxes(0, 1), strict=True))
         stacked = np.stack([known[term] for term in (*terms, None)], axis=1)
         plain, up, down = stacked[0], stacked[1::2], stacked[2::2]
