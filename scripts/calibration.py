@@ -45,6 +45,9 @@ GROUPS: dict[str, Callable[[Record], bool]] = {
     "Noise 1% to 10%": lambda r: 0.01 < r["noise"] <= 0.1,
     "Noise 10% to 100%": lambda r: r["noise"] > 0.1,
     "Proportional noise": lambda r: r["noise_kind"] == "proportional",
+    "Accurate solver, uniform noise, not periodic": lambda r: (
+        r["solver"] in ACCURATE and r["noise_kind"] == "uniform" and not r["periodic"]
+    ),
     "Accurate solver": lambda r: r["solver"] in ACCURATE,
     "Accurate solver, clean": lambda r: r["solver"] in ACCURATE and r["noise"] == 0,
     "Accurate solver, noisy": lambda r: r["solver"] in ACCURATE and r["noise"] > 0,
@@ -64,6 +67,7 @@ class Judgement(NamedTuple):
     wrong_and_settled: bool
     fault: str  # "", "false term" or "missing term"
     deviations: list[float]  # of each coefficient that has an interval, in its uncertainties
+    widths: list[float]  # each uncertainty over that of an ideal fit to the whole trajectory
 
 
 def operators(problem: Problem) -> tuple[dict[sympy.Symbol, np.ndarray], slice]:
@@ -155,13 +159,17 @@ def judge(problem: Problem, result: kd.Result) -> Judgement:
     if settled and missing:
         sizes = significance(problem)
         wrong = any(sizes[term] >= DETECTED for term in missing)
-    deviations = []
-    if problem.in_vocabulary and found.keys() == truth.keys() and len(result.uncertainties):
-        errors = np.array([c - truth[term] for term, c in found.items()])
+    deviations, widths = [], []
+    if missing == () and len(result.uncertainties):
         # An exact coefficient with no uncertainty is covered.
-        deviations = (errors / np.maximum(result.uncertainties, 1e-300)).tolist()
+        shares = np.maximum(result.uncertainties, 1e-300) / [*found.values()]
+        in_order = {term: truth[term] for term in found} if found.keys() == truth.keys() else truth
+        deviations = ((1 - 1 / number_ratios(found, in_order).outer) / shares).tolist()
+        if problem.in_vocabulary and problem.noise and found.keys() == truth.keys():
+            sizes = significance(problem)
+            widths = (abs(shares) * [sizes[term] for term in found]).tolist()
     fault = "false term" if missing is None else "missing term" if missing else ""
-    return Judgement(not fault, settled, wrong, fault, deviations)
+    return Judgement(not fault, settled, wrong, fault, deviations, widths)
 
 
 def fit(problem: Problem) -> kd.Result:
@@ -187,7 +195,7 @@ def run(seed: int) -> Record:
         result, answer = None, {"verdict": "failed", "answer": repr(error)}
     record["seconds"] = time.perf_counter() - start
     if result is None:
-        return record | answer | Judgement(False, False, False, "", [])._asdict()
+        return record | answer | Judgement(False, False, False, "", [], [])._asdict()
     answer = {"verdict": result.verdict, "answer": str(result.best.equation)}
     return record | answer | judge(problem, result)._asdict()
 
@@ -215,10 +223,12 @@ def coverage(records: list[Record]) -> str:
 
 def summarise(records: list[Record]) -> None:
     counts = "Problems", "Right", "Settled", "Wrong and settled"
-    header("Group", *counts, "Intervals that cover", "Those of settled answers", "Median, s")
+    intervals = "Intervals that cover", "Those of settled answers", "Width over the ideal"
+    header("Group", *counts, *intervals, "Median, s")
     for name, belongs in GROUPS.items():
         if group := list(filter(belongs, records)):
             settled = [each for each in group if each["settled"]]
+            widths = [width for each in settled for width in each["widths"]]
             row(
                 name,
                 len(group),
@@ -227,6 +237,7 @@ def summarise(records: list[Record]) -> None:
                 share(sum(each["wrong_and_settled"] for each in settled), len(settled)),
                 coverage(group),
                 coverage(settled),
+                f"{statistics.median(widths):.2f}" if widths else "",
                 statistics.median(each["seconds"] for each in group),
             )
     if listed := [r for r in records if r["wrong_and_settled"] or r["verdict"] == "failed"]:

@@ -8,8 +8,12 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import erf
 
 import discover_tf as kd
-from discover_tf.answer.doubts import drifting
+from discover_tf.answer.doubts import an_unknown_scale, drifting
+from discover_tf.answer.finalist import Finalist
 from discover_tf.answer.regression import RandomEffects, Residual
+from discover_tf.answer.rows import Rows
+from discover_tf.core_pde import make_problems
+from discover_tf.equation.term_text import read_term
 from discover_tf.program import Program
 from discover_tf.task.pde.noise.model import Columns
 from discover_tf.task.pde.spaces import Observed
@@ -23,6 +27,11 @@ BURGERS = {"u_xx": 0.12, "u*u_x": -1}
 def fit(u, x, t, noise=0.0, lhs="u_t", **fields):
     data = kd.add_noise(kd.PDEDataset.from_arrays({"x": x, "t": t}, {"u": u}, lhs), noise, 1)
     return kd.Model(generations=1, verbose=False, open_form=False, **fields).fit(data).result_
+
+
+def space_of(u, x, t):
+    data = kd.PDEDataset.from_arrays({"x": x, "t": t}, {"u": u})
+    return next(make_problems(data, kd.Model().config)).space
 
 
 def d(u, order):
@@ -208,6 +217,31 @@ def test_a_coefficient_that_follows_the_mean_of_the_field_is_not_settled():
     assert "t*u_x" in coefficients(result.equation)
     assert result.verdict == "approximate"
     assert "follows the mean of u" in str(result)
+
+
+def test_a_weak_term_that_a_solver_could_have_added_is_a_rival():
+    result = fit(*solved(lambda u: 0.1 * d(u, 2) - d(u, 1) - 0.001 * d(u, 3)), noise=0.002)
+    assert coefficients(result.equation).keys() == {"u_xx", "u_x"}
+    assert {"u_xxx", "u_xx", "u_x"} in term_sets(result.rivals)
+
+
+@pytest.mark.parametrize(("scale", "is_doubted"), [(1.0, False), (1.4, True)])
+def test_the_scale_inside_a_function_must_be_borne_out(scale, is_doubted):
+    u, x, t = solved(lambda u: 0.1 * d(u, 2) - np.sin(scale * u), end=1.0)
+    rows = Rows(space_of(u, x, t))
+    terms = [read_term(text, rows.space.variables) for text in ("u_xx", "sin(u)")]
+    assert bool(an_unknown_scale(Finalist(rows, "u_t", terms))) == is_doubted
+
+
+def test_the_score_test_gains_what_a_longer_fit_does():
+    rows = Rows(space_of(*solved(burgers)))
+    first, *further = (
+        read_term(text, rows.space.variables) for text in ("u*u_x", "u", "u^3", "u_xxx", "x")
+    )
+    best = Finalist(rows, "u_t", [first], dearest=0)
+    longer = [Finalist(rows, "u_t", [first, *pair], 0) for pair in (further[:2], further[2:])]
+    expected = [best.residual - each.residual for each in longer]
+    assert best.gains(further, rows, 2) == pytest.approx(expected)
 
 
 def test_an_ill_posed_equation_is_not_settled():

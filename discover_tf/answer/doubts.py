@@ -99,12 +99,12 @@ def an_unknown_scale(best: Finalist) -> str:
 def a_mean_field(equation: Equation, space: TermSpace) -> str:
     """In one run, the field's mean is a function of time, and a coefficient can imitate it."""
     clock, field = equation.variables.axes[-1], equation.left_side.field
+    if space.runs[1:] or clock not in equation.symbols():
+        return ""
     run, terms = space.runs[0], [term for _, term in equation.parts]
     late = number_token(run.axes[-1].values[-2:].mean())
     frozen = [Program(tuple(late if t.name == clock else t for t in p.tokens)) for p in terms]
     varying = [each for each in frozen if each not in terms]
-    if space.runs[1:] or not varying:
-        return ""
     (values,) = space.values([Program.of(equation.variables, [field])])
     by_time = np.ma.masked_invalid(values.reshape(-1, values.shape[-1]))
     mean = (by_time.mean(axis=0) - by_time.mean()).filled(0)

@@ -100,7 +100,8 @@ class Finalist:
         """What each group of `size` further terms would take from the remainder: a score test."""
         further, shares = self._left.regressors(rows.columns(rows.measured(terms)))
         lengths = np.linalg.norm(further, axis=1).clip(min=np.finfo(float).tiny)
-        blocks = self._unexplained(further / lengths[:, None]).reshape(-1, size, rows.n_rows)
+        blocks = self._unexplained(further / lengths[:, None])
+        blocks = blocks.reshape(-1, size, further.shape[1])
         mixes, sizes, directions = np.linalg.svd(blocks, full_matrices=False)
         sizes[sizes < _INDEPENDENT] = np.inf
         scores = directions @ self.remainder * np.isfinite(sizes)

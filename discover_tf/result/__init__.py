@@ -181,6 +181,8 @@ class Result(Findings):
             is_open = self.config.open_form is not False  # it has tried constants already
             constants = "" if is_open else "fitted constants (library.constants), "
             lines.append(f"The true terms may need {constants}other operators or a finer grid.")
+        if self.verdict == "none" and self.best.equation.variables.axes:
+            lines.append("Check the left side and the axes. A field or a source may be missing.")
         if self.n_left_out:
             total = self.n_points + self.n_left_out
             fate = (
