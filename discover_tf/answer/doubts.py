@@ -88,7 +88,7 @@ def an_unknown_scale(best: Finalist) -> str:
     given = rows.programs(rows.required)
     if (moved := [t if t in given else Program(t.fold(scaled)) for t in terms]) == terms:
         return ""
-    slope = slope_term(terms, moved, best.weights / _STEP)
+    slope = slope_term(terms, moved, (best.weights / _STEP).tolist())
     freed = Finalist(rows, best.lhs, [*best.terms, slope])
     reach = HALF_INTERVAL * math.sqrt(freed.average_over_schemes()[-1, -1])
     low, high = 1 + freed.weights[-1] + np.array([-reach, reach])

@@ -11,14 +11,15 @@ from ..answer.doubts import an_unknown_scale, something_left
 from ..answer.finalist import Finalist
 from ..answer.selection import hinted
 from ..answer.verdict import MOST_RIVALS
+from ..equation.template import Stated
 from ..result.records import Answer, Entry
 from . import report
-from .evidence import Evidence, span
+from .evidence import Evidence
 from .law import HOLE, Law, Series
 from .laws import DECISIVE, Laws
 from .price import MARGIN
-from .refine import Fitted, covariance, fit, number_errors, snapped, with_small_phases
-from .review import Review
+from .refine import Fitted, covariance, fit, snapped, with_small_phases
+from .review import is_redundant, pruned, reviewed
 from .slots import argument_of
 
 _REDUNDANT = (
@@ -37,9 +38,10 @@ def best_curve(laws: Laws, curves: Sequence[Fitted]) -> list[Fitted]:
 
 
 class Conclusion:
-    def __init__(self, laws: Laws, found: Sequence[Fitted], names: Sequence[str] = ()) -> None:
-        """`found` has the best first. `names` are the user's, for the first numbers."""
-        self._laws, self._evidence, self._names = laws, laws.evidence, names
+    def __init__(self, laws: Laws, found: Sequence[Fitted], stated: Stated | None = None) -> None:
+        """`found` has the best first."""
+        self._laws, self._evidence = laws, laws.evidence
+        self._is_stated, self._names = bool(stated), stated.numbers if stated else ()
         near: list[Fitted] = []  # the cheapest spelling of each, before snapping favours another
         for each in found:
             alike = (other for other in near if len(other.jacobian) == len(each.jacobian))
@@ -77,11 +79,9 @@ class Conclusion:
 
     def alone(self) -> Answer:
         self._evidence.allow_for_stencils(self._best.terms, self._best.weights)
-        return self._answer(is_decisive=False, other_rivals=[], is_stated=True)
+        return self._answer(is_decisive=False, other_rivals=[])
 
-    def _answer(
-        self, is_decisive: bool, other_rivals: list[Entry], is_stated: bool = False
-    ) -> Answer:
+    def _answer(self, is_decisive: bool, other_rivals: list[Entry]) -> Answer:
         evidence, problem = self._evidence, self._laws.problem
         (best, free), *others = self._ranked
         is_law = not best.law.series and (is_decisive or evidence.explains(best.residual))
@@ -91,64 +91,56 @@ class Conclusion:
             for each in close
             if not self._holds(each, best)
         ]
-        rivals += other_rivals
 
         assert problem.space
         whole = evidence if evidence.is_noisy else Evidence(problem.space, problem.lhs)
         law = free.law._replace(series=tuple(_over(whole, each) for each in free.law.series))
         if not (refitted := fit(whole, law)):  # it is not finite on the other time slices
             whole, refitted, is_law = evidence, free, False
-        if not (law.series or is_stated):
-            refitted, longer = self._without_a_solver(whole, refitted)
-            rivals += [report.entry(whole, problem.lhs, each) for each in longer]
-        refitted = with_small_phases(whole, refitted)
-        final, values = self._snapped(whole, refitted)
-        errors, spread = number_errors(whole, refitted), covariance(whole, final)
-        is_redundant = len(span(refitted.jacobian)) < len(refitted.jacobian) and not law.series
-        notes, doubt = [_REDUNDANT] * is_redundant, ""
-        if not (law.series or is_redundant):
-            review = Review(whole, problem.lhs, final)
-            final, spread = review.estimate()
-            unsnapped = Review(whole, problem.lhs, refitted).estimate()[1] if values else spread
-            errors = np.sqrt(unsnapped.diagonal()[len(final.weights) :])
-            doubt = something_left(review.finalist)
-            doubt = doubt if doubt or is_stated else an_unknown_scale(review.finalist)
-            rivals += self._extended(whole, final, review.finalist) if is_law else []
-            notes += filter(None, [doubt, review.finalist.note])
-        is_law, entry = is_law and not doubt, report.entry(whole, problem.lhs, final)
+        found = self._tested(whole, with_small_phases(whole, refitted))
+        if not is_law or found.verdict != "settled":
+            return replace(found, verdict="approximate", rivals=())
+        rivals = [*rivals, *other_rivals, *found.rivals][:MOST_RIVALS]
+        return replace(found, verdict="ambiguous", rivals=tuple(rivals)) if rivals else found
+
+    def _tested(self, evidence: Evidence, free: Fitted) -> Answer:
+        """With its last estimates. It is settled, whatever its rivals, unless a test fails."""
+        laws, lhs, rivals, doubt = self._laws, self._laws.problem.lhs, [], ""
+        if (review := reviewed(evidence, lhs, free)) and not self._is_stated:
+            first, review = review, pruned(evidence, review, laws.structures.required)
+            is_either = review.finalist.cause and not first.finalist.cause
+            rivals = [free] if is_either and first.score < review.score + MARGIN else []
+            free = review.fitted
+        spread = review.estimate()[1] if review else covariance(evidence, free)
+        errors = np.sqrt(spread.diagonal()[len(free.weights) :])
+        final, values = self._snapped(evidence, free)
+        notes = [_REDUNDANT] * is_redundant(free)
+        if review := reviewed(evidence, lhs, final) if values else review:
+            (final, spread), finalist = review.estimate(), review.finalist
+            doubt = something_left(finalist) or (
+                "" if self._is_stated else an_unknown_scale(finalist)
+            )
+            rivals += self._extended(evidence, final.law, finalist)
+            notes += filter(None, [doubt, finalist.note])
+        else:
+            spread = covariance(evidence, final)
+        entry = report.entry(evidence, lhs, final)
         return Answer(
             best=entry,
-            verdict="approximate" if not is_law else "ambiguous" if rivals else "settled",
+            verdict="approximate" if doubt else "settled",
             front=(entry,),
-            rivals=tuple(rivals[: MOST_RIVALS * is_law]),
-            uncertainties=report.term_errors(whole, problem.lhs, final, spread),
-            inner_numbers=report.inner_numbers(refitted, errors, final, values, self._names),
+            rivals=tuple(report.entry(evidence, lhs, each) for each in rivals),
+            uncertainties=report.term_errors(evidence, lhs, final, spread),
+            inner_numbers=report.inner_numbers(free, errors, final, values, self._names),
             notes=tuple(notes),
         )
 
-    def _without_a_solver(self, evidence: Evidence, fitted: Fitted) -> tuple[Fitted, list[Fitted]]:
-        """Without the terms that a solver explains for less; and with them, if that is a rival."""
-        laws = self._laws
-        first = best = Review(evidence, laws.problem.lhs, fitted)
-        while True:
-            shorter = best.shorter(laws.structures.required)
-            if (other := min([best, *shorter], key=attrgetter("score"))) is best:
-                break
-            best = other
-        is_rival = best.finalist.cause and not first.finalist.cause
-        return best.fitted, [fitted] if is_rival and first.score < best.score + MARGIN else []
-
-    def _extended(self, evidence: Evidence, fitted: Fitted, finalist: Finalist) -> list[Entry]:
+    def _extended(self, evidence: Evidence, law: Law, finalist: Finalist) -> list[Fitted]:
         """With each plain term that the data hints at."""
-        laws, law = self._laws, fitted.law
-        further = [terms[-1] for terms in hinted(finalist, [laws.pool.union(finalist.terms)])]
-        longer = (
-            law._replace(terms=(*law.terms, p.tokens)) for p in evidence.bank.programs(further)
-        )
-        fits = filter(None, (fit(evidence, each) for each in longer))
-        return [
-            report.entry(evidence, laws.problem.lhs, each) for each in fits if laws.allows(each)
-        ]
+        sums = hinted(finalist, [self._laws.pool.union(finalist.terms)])
+        further = evidence.bank.programs(terms[-1] for terms in sums)
+        fits = (fit(evidence, law._replace(terms=(*law.terms, each.tokens))) for each in further)
+        return [each for each in fits if each and self._laws.allows(each)]
 
     def _snapped(self, evidence: Evidence, free: Fitted) -> tuple[Fitted, dict[int, float]]:
         simpler, values = snapped(evidence, free) if self._laws.config.snap_numbers else (free, {})

@@ -48,7 +48,7 @@ def from_stated(problem: Problem, is_stopped: Callable[[], bool]) -> Answer | No
                 "the unknown function has no formula, and only a function of one symbol "
                 "can be given as a curve; state more of it"
             )
-    return with_noise(Conclusion(laws, found, stated.numbers).alone(), problem.space, True)
+    return with_noise(Conclusion(laws, found, stated).alone(), problem.space, True)
 
 
 def _law(laws: Laws, stated: Stated) -> Law:
