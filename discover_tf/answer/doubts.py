@@ -1,6 +1,5 @@
 """Reasons to doubt an equation that fits. Each test gives a sentence for the user, or nothing."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import product
@@ -81,7 +80,9 @@ def an_unknown_scale(best: Finalist) -> str:
 
     def scaled(token: Token, below: list[Tokens]) -> Tokens:
         inside = tuple(each for operand in below for each in operand)
+        # Inside a root or a logarithm, a factor only changes coefficients.
         needs_one = token.is_function and token.op in ROWS and not ROWS[token.op].degree
+        needs_one &= not token.name.startswith("log")
         has_one = any(each.op == Op.NUMBER and each.value != 1 for each in inside)
         return (token, *(OPERATORS["mul"], step) * (needs_one and not has_one), *inside)
 
@@ -90,7 +91,7 @@ def an_unknown_scale(best: Finalist) -> str:
         return ""
     slope = slope_term(terms, moved, (best.weights / _STEP).tolist())
     freed = Finalist(rows, best.lhs, [*best.terms, slope])
-    reach = HALF_INTERVAL * math.sqrt(freed.average_over_schemes()[-1, -1])
+    reach = HALF_INTERVAL * abs(freed.average_over_schemes()[-1, -1]) ** 0.5
     low, high = 1 + freed.weights[-1] + np.array([-reach, reach])
     note = f"A function's argument may need a factor, of anything from {low:.2g} to {high:.2g}."
     return note * bool(max(1 - low, high - 1) > SNAPPING_REACH)

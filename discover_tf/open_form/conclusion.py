@@ -117,9 +117,8 @@ class Conclusion:
         notes = [_REDUNDANT] * is_redundant(free)
         if review := reviewed(evidence, lhs, final) if values else review:
             (final, spread), finalist = review.estimate(), review.finalist
-            doubt = something_left(finalist) or (
-                "" if self._is_stated else an_unknown_scale(finalist)
-            )
+            tests = [something_left] if self._is_stated else [something_left, an_unknown_scale]
+            doubt = next(filter(None, (test(finalist) for test in tests)), "")
             rivals += self._extended(evidence, final.law, finalist)
             notes += filter(None, [doubt, finalist.note])
         else:
