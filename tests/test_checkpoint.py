@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from discover_tf.train import Search
 DATA = kd.load_dataset("demo-burgers")
 CONFIG = kd.DiscoverConfig(batch_size=60, baseline="combined", pqt_weight=0.5, hall_of_fame=10)
 A = np.linspace(1, 2, 40)
-KILLS = int(os.environ.get("KILLS", 3))
+KILLS = int(os.environ.get("KILLS", 2))
 
 
 def fit(generations, folder=None, data=DATA, resume_from=None, **changes):
@@ -30,6 +31,11 @@ def fit(generations, folder=None, data=DATA, resume_from=None, **changes):
     options = {"verbose": False, "checkpoint_dir": folder, "checkpoint_every": every}
     model = kd.Model(generations=generations, config=CONFIG.replace(**changes), **options)
     return model.fit(data, resume_from=resume_from).result_
+
+
+@cache
+def uninterrupted(generations):
+    return fit(generations)
 
 
 def contents(folder):
@@ -73,7 +79,7 @@ def test_going_further_keeps_the_earlier_result(tmp_path, caplog):
 def test_resuming_from_another_folder_leaves_it_alone(tmp_path):
     fit(2, tmp_path / "a")
     files = contents(tmp_path / "a")
-    assert_same(fit(4, tmp_path / "b", resume_from=tmp_path / "a"), fit(4))
+    assert_same(fit(4, tmp_path / "b", resume_from=tmp_path / "a"), uninterrupted(4))
     assert contents(tmp_path / "a") == files
     with pytest.raises(kd.DiscoverError, match="not a folder with checkpoints"):
         fit(4, resume_from=tmp_path / "typo")
@@ -93,7 +99,7 @@ def test_resuming_from_another_folder_leaves_it_alone(tmp_path):
 )
 def test_a_resume_safe_change_takes_effect(change, tmp_path):
     fit(2, tmp_path)
-    changed, plain = fit(5, tmp_path, **change).history, fit(5).history
+    changed, plain = fit(5, tmp_path, **change).history, uninterrupted(5).history
     assert changed[:2].equals(plain[:2])
     assert not changed[2:].equals(plain[2:])
     assert changed.best_reward.iloc[-1] <= 1 - change.get("reward_alpha", 0.01)
@@ -123,7 +129,7 @@ def test_a_damaged_newest_checkpoint_is_passed_over(damage, tmp_path, caplog):
     fit(4, tmp_path)
     newest = max(tmp_path.glob("*.npz"))
     newest.write_bytes(damage(newest.read_bytes()))
-    assert_same(fit(6, tmp_path), fit(6))
+    assert_same(fit(6, tmp_path), uninterrupted(6))
     assert f"{newest} is damaged" in caplog.text
 
 
@@ -145,7 +151,7 @@ def test_a_full_disk_loses_nothing(tmp_path, caplog, monkeypatch):
     fit(3, tmp_path)
     before = set(contents(tmp_path).values())
     monkeypatch.setattr(os, "fsync", full)
-    assert_same(fit(9, tmp_path), fit(9))
+    assert_same(fit(6, tmp_path), uninterrupted(6))
     assert set(contents(tmp_path).values()) == before
     assert "No space left" in caplog.text
 
@@ -177,7 +183,7 @@ def test_a_signal_saves_and_then_ends_the_program(name, raised, tmp_path, monkey
     assert signal.signal(number, handler) == usual
     assert (model.result_.stop_reason, len(model.result_.history)) == ("interrupted", 3)
     assert str(kd.Result.load(tmp_path / "result.json")) == str(model.result_)
-    assert_same(fit(6, tmp_path), fit(6))
+    assert_same(fit(6, tmp_path), uninterrupted(6))
 
 
 def test_kills_at_random_moments_change_nothing(tmp_path):

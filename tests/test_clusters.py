@@ -1,5 +1,6 @@
 """Wall-time limits, workers' arguments, and file systems without flock."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -99,7 +100,11 @@ def test_a_run_outlives_any_number_of_workers_if_it_gets_on(saves, tmp_path, mon
     monkeypatch.setattr(cluster, "Processes", NoProcesses)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     reported = []
+    # Each new worker is forked with its imports done. Dask's own list names less.
+    monkeypatch.setattr(distributed.utils, "_forkserver_preload_set", True)
+    multiprocessing.set_forkserver_preload([cluster.__name__])
     with (
+        cluster.dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
         distributed.LocalCluster(1, threads_per_worker=1, **loopback) as local,
         distributed.Client(local) as client,
     ):

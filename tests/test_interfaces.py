@@ -104,6 +104,7 @@ def test_every_named_set_loads(name):
 
 def test_fit_command_prints_json_and_no_tensorflow_noise():
     arguments = ["fit", "demo-burgers", "--json", "--seed", "1", "--set", "hall_of_fame=3"]
+    arguments += ["--generations", "3"]
     done = subprocess.run(
         [sys.executable, "-m", "discover_tf", *arguments],
         env={name: value for name, value in os.environ.items() if not name.startswith("TF_")},
@@ -154,14 +155,22 @@ def test_a_wrong_wheel_is_refused_and_a_damaged_file_is_not_used(tmp_path, monke
 
 SCORE = """
 import sys, discover_tf as kd
-from discover_tf.execute.tiles import run
 assert kd.score(kd.load_dataset("demo-burgers"), [["diff_x", "n2", "u"]]).valid[0]
-assert "tensorflow" not in sys.modules
-print(kd.__file__, len(run.stats.cache_hits), sep="\\n")
+print("tensorflow" in sys.modules)
+"""
+SMALL_KERNEL = """
+import numpy as np, discover_tf as kd
+from discover_tf.execute.linear import row_products
+row_products(np.ones((1, 3)), np.zeros((1, 2), np.int64))
+print(kd.__file__, len(row_products.stats.cache_hits), sep="\\n")
 """
 
 
-def test_scoring_needs_no_tensorflow_and_caches_kernels_outside_the_install(tmp_path):
+def test_scoring_needs_no_tensorflow():
+    assert python(SCORE) == "False\n"
+
+
+def test_kernels_are_cached_outside_the_install(tmp_path):
     site = tmp_path / "site"
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(kd.__file__).parent, site / "discover_tf", ignore=ignored)
@@ -171,7 +180,7 @@ def test_scoring_needs_no_tensorflow_and_caches_kernels_outside_the_install(tmp_
         "PYTHONDONTWRITEBYTECODE": "1",
     }
     for hits in ("0", "1"):
-        lines = python(SCORE, cwd=site, env=environment).splitlines()
+        lines = python(SMALL_KERNEL, cwd=site, env=environment).splitlines()
         assert lines == [str(site / "discover_tf/__init__.py"), hits]
     assert sorted(site.rglob("*")) == before
 
@@ -189,7 +198,7 @@ def test_a_file_is_fitted_saved_and_reported(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.startswith("u_t = 0.1 u_xx\n")
     assert main(command) == 2
     assert "add --force" in capsys.readouterr().err
-    assert main(["report", "run.json", "--data", "run.npz", "--periodic"]) == 0
+    assert main(["report", "run.json", "--data", "run.npz", "--periodic", "--formats", "png"]) == 0
     assert {"report.html", "simulation.png"} < {path.name for path in Path("run_report").iterdir()}
 
 

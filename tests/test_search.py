@@ -21,6 +21,18 @@ import os
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 """
+HISTORIES = """
+import discover_tf as kd
+on_points = kd.DiscoverConfig.chafee_preset(weak_form=False)
+histories = "".join(
+    kd.Model(config=config, generations=count, verbose=False).fit(data).result_.history.to_csv()
+    for config, count, data in [
+        (None, 6, kd.load_dataset("demo-burgers")),
+        (on_points, 12, kd.load_dataset("demo-chafee-infante")),
+        (None, 6, kd.TabularDataset([1, 2, 4, 7], [3, 1, 4, 9])),
+    ]
+)
+"""
 
 
 def fit(config=SMALL, data=None, **fields):
@@ -68,22 +80,12 @@ def test_history_is_the_same_with_a_cold_warm_or_evicting_cache(weak_form):
     assert histories[0].equals(histories[2])
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        "Model(config=kd.DiscoverConfig.chafee_preset(n_iterations=12, weak_form=False),"
-        "verbose=False).fit(kd.load_dataset('demo-chafee-infante'))",
-        "Model(generations=6, verbose=False).fit(kd.load_dataset('demo-burgers'))",
-        "Model(generations=6, verbose=False).fit(kd.TabularDataset([1, 2, 4, 7], [3, 1, 4, 9]))",
-    ],
-)
-def test_history_is_the_same_in_a_new_process_on_one_core(call):
-    script = f"import discover_tf as kd; history = kd.{call}.result_.history.to_csv()"
+def test_history_is_the_same_in_a_new_process_on_one_core():
     environment = os.environ | {"NUMBA_NUM_THREADS": "1", "PYTHONHASHSEED": "5"}
-    command = [sys.executable, "-c", f"{ONE_CORE}\n{script}\nprint(history)"]
+    command = [sys.executable, "-c", f"{ONE_CORE}{HISTORIES}print(histories)"]
     done, here = subprocess.run(command, env=environment, capture_output=True, text=True), {}
-    exec(script, here)
-    assert (done.stderr, done.stdout.strip()) == ("", here["history"].strip())
+    exec(HISTORIES, here)
+    assert (done.stderr, done.stdout.strip()) == ("", here["histories"].strip())
 
 
 def test_two_searches_share_a_process():

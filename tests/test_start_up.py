@@ -1,12 +1,14 @@
 """The caches on disk: what the first run leaves, and jobs that start together."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 import discover_tf as kd
+from discover_tf.execute import jit
 from discover_tf.runtime.tf_runtime import xla_cache
 
 FIT = """
@@ -34,7 +36,11 @@ def output(job):
 
 @pytest.fixture(scope="module")
 def first_runs(tmp_path_factory):
+    """The cache starts with no XLA program, and without the kernels that these tests look at."""
     cache = tmp_path_factory.mktemp("cache")
+    lacking = shutil.ignore_patterns("tiles.run-*", "draws.*", "stridge.*", "*.lock", "*.tmp.*")
+    if jit._KERNEL_CACHE.exists():
+        shutil.copytree(jit._KERNEL_CACHE, cache / jit._KERNEL_CACHE.name, ignore=lacking)
     return cache, *map(output, [start(FIT, cache), start(FIT, cache)])
 
 

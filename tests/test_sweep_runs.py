@@ -80,8 +80,8 @@ def test_a_finished_sweep_is_not_run_again(reference, capsys):
 
 def test_shards_at_once_and_then_a_merge(reference, spec, tmp_path):
     with ExitStack() as stack:
-        commands = [("discover_tf", "sweep", spec, "--shard", f"{i}/2") for i in (1, 2)]
-        shards = [stack.enter_context(started(*command)) for command in commands]
+        command = "discover_tf", "sweep", spec, "--workers", 1, "--shard"
+        shards = [stack.enter_context(started(*command, f"{i}/2")) for i in (1, 2)]
         assert [shard.wait() for shard in shards] == [0, 0]
     assert main(["sweep", str(spec), "--merge"]) == 0
     assert_same(tmp_path / "spec_sweep", reference)
