@@ -3,9 +3,11 @@
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import discover_tf as kd
+from discover_tf.controller import Controller, Update
 
 # Each field's documented default, another value, and the fields without which it is idle.
 SCAFFOLD = {"diagnostic_scaffold": True}
@@ -60,6 +62,10 @@ FIELDS = {
 }
 # Shown below by a test of their own.
 SEPARATE = {"token_bias_tokens", "stability_queue_capacity"}
+# These change the draws whatever the weights are.
+PRIORS = {"min_length", "max_diff_order", "repeat_tokens", "repeat_max"}
+PRIORS |= {name for name in FIELDS if name.endswith("_prior")}
+PRIORS |= {name for name in FIELDS if name.startswith(("soft_length", "diagnostic", "token_bias"))}
 BASE = {
     "n_iterations": 3,
     "batch_size": 100,
@@ -78,6 +84,18 @@ def outcome(**fields):
     return OUTCOMES[repr(config)]
 
 
+def without_training(**fields):
+    """The outcome with no learner, which takes longer to compile than the rest takes to run."""
+
+    def update(controller, programs, _loss_weights):
+        return Update(*np.zeros((2, len(programs))), np.zeros(controller.weights.shape))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Controller, "compile", lambda _: None)
+        patch.setattr(Controller, "update", update)
+        return outcome(**fields, learning_rate=0)
+
+
 def test_defaults():
     config = kd.DiscoverConfig()
     assert {name: getattr(config, name) for name in FIELDS} == {
@@ -89,11 +107,20 @@ def test_defaults():
 @pytest.mark.parametrize("name", [name for name in FIELDS if name not in SEPARATE])
 def test_a_field_changes_the_run(name):
     _, other, context = FIELDS[name]
-    assert outcome(**context) != outcome(**context | {name: other})
+    run = without_training if name in PRIORS else outcome
+    assert run(**context) != run(**context | {name: other})
+
+
+def test_training_works_under_the_optional_priors():
+    names = "min_length", "soft_length_loc", "token_bias_tokens", "token_bias_weight"
+    fields = {name: FIELDS[name][1] for name in names} | SCAFFOLD
+    fields["diagnostic_scaffold_diffusion_tokens"] = ["diff2_x"]
+    fields["diagnostic_scaffold_reaction_tokens"] = ["exp"]
+    assert outcome(**fields) != outcome(**fields, learning_rate=0.1)
 
 
 def test_token_bias_tokens():
-    u, x = (outcome(token_bias_tokens=[name], token_bias_weight=2) for name in "ux")
+    u, x = (without_training(token_bias_tokens=[name], token_bias_weight=2) for name in "ux")
     assert u != x
 
 
