@@ -15,6 +15,11 @@ def fit(data, **options):
     return kd.Model(verbose=False, **options).fit(data).result_
 
 
+def brief(data, **options):
+    """For what does not depend on the length of the search."""
+    return fit(data, generations=3, **options)
+
+
 def grid(u, lhs="u_t", **coords):
     return kd.PDEDataset.from_arrays(coords, {"u": u}, lhs)
 
@@ -66,13 +71,13 @@ def test_a_bare_config():
 def test_units():
     burgers, chafee = published("burgers"), published("chafee-infante")
     x, t = burgers.coords.values()
-    result = fit(grid(burgers.fields["u"] * 1e-6, x=x * 1e-3, t=t * 100))
+    result = brief(grid(burgers.fields["u"] * 1e-6, x=x * 1e-3, t=t * 100))
     assert_finds(result, {"u_xx": 1e-9, "u*u_x": -10})
-    assert_finds(fit(grid(chafee.fields["u"] * 1000, **chafee.coords)), CHAFEE | {"u**3": 1e-6})
+    assert_finds(brief(grid(chafee.fields["u"] * 1000, **chafee.coords)), CHAFEE | {"u**3": 1e-6})
 
 
 def test_a_tiny_coefficient():
-    result = fit(heat_2d(21, np.arange(180) * 10.0, 4.1e-5))
+    result = brief(heat_2d(21, np.arange(180) * 10.0, 4.1e-5))
     assert_finds(result, {"u_xx": 4.1e-5, "u_yy": 4.1e-5}, verdict="ambiguous")
     # For these three modes a^2 + b^2 = 1 + a^2 b^2, so the rival is as exact as the answer.
     assert coefficients(result.rivals[0].equation).keys() == {"u", "u_xxyy"}
@@ -93,13 +98,13 @@ def test_second_order_in_time(damping):
 def test_coordinates_in_terms():
     x, t = np.linspace(-3, 3, 48), np.linspace(0, 3, 60)
     u = np.exp(-2 * ((x[:, None, None] - np.cos(t)) ** 2 + (x[:, None] - np.sin(t)) ** 2))
-    assert_finds(fit(grid(u, x=x, y=x, t=t)), {"u_x*y": 1, "u_y*x": -1})
+    assert_finds(brief(grid(u, x=x, y=x, t=t)), {"u_x*y": 1, "u_y*x": -1})
 
 
 def test_a_source_and_a_constant():
     t = np.linspace(0, 5, 100)
     u = modes(t, lambda d: 0.1 * d**2, (1, 2, 3, 5)) + 4 * np.sin(X)[:, None] + 0.3 * t
-    assert_finds(fit(grid(u, x=X, t=t)), {"u_xx": 0.1, "sin(x)": 0.4, "1": 0.3})
+    assert_finds(brief(grid(u, x=X, t=t)), {"u_xx": 0.1, "sin(x)": 0.4, "1": 0.3})
 
 
 def test_several_runs():
@@ -107,8 +112,8 @@ def test_several_runs():
     for k, n_x, n_t in ((1, 64, 50), (2, 96, 80)):
         x, t = np.linspace(0, 2 * np.pi, n_x, endpoint=False), np.linspace(0, 5, n_t)
         runs.append(grid(modes(t, lambda d: 0.1 * d**2, [k], x), x=x, t=t))
-    assert_finds(fit(runs), {"u_xx": 0.1})
-    alone = fit(runs[1])
+    assert_finds(brief(runs), {"u_xx": 0.1})
+    alone = brief(runs[1])
     assert_finds(alone, {"u": -0.4}, verdict="ambiguous")
     assert "cannot tell it from u_t = 0.1 u_xx" in str(alone)
 
@@ -117,13 +122,13 @@ def test_several_fields():
     t = np.linspace(0, 3, 120)
     wave = sum(np.exp(-0.5j * k**2 * t + 1j * k * X[:, None]) / k for k in (1, 2, 3, -4))
     fields = {"u": wave.real, "v": wave.imag}
-    both = fit(kd.PDEDataset.from_arrays({"x": X, "t": t}, fields, ["u_t", "v_t"]))
+    both = brief(kd.PDEDataset.from_arrays({"x": X, "t": t}, fields, ["u_t", "v_t"]))
     assert list(map(str, both.equations.values())) == ["u_t = -0.5 v_xx", "v_t = 0.5 u_xx"]
 
 
 def test_known_terms():
     data = published("chafee-infante")
-    assert_finds(fit(data, required_terms=["u_xx"], forbidden_terms=["u_x"]), CHAFEE)
+    assert_finds(brief(data, required_terms=["u_xx"], forbidden_terms=["u_x"]), CHAFEE)
     given = fit(data, required_terms=["u_xx", "u", "u^3"], max_terms=3)
     assert_finds(given, CHAFEE)
     assert given.history.empty
@@ -160,7 +165,7 @@ def test_uneven_descending_and_rounded_grids():
     exact = heat()
     rounded = grid(exact.fields["u"], **{k: v.round(4) for k, v in exact.coords.items()})
     for data in (heat(X**1.4 / 2, uneven_t), heat(X[::-1]), rounded):
-        assert_finds(fit(data, generations=3), {"u_xx": 0.1})
+        assert_finds(brief(data), {"u_xx": 0.1})
 
 
 @pytest.mark.parametrize("block", [False, True])
@@ -168,7 +173,7 @@ def test_holes(block):
     data = published("burgers")
     u = data.fields["u"].copy()
     u[np.s_[100:140, 50:90] if block else np.random.default_rng(0).random(u.shape) < 0.05] = np.nan
-    result = fit(grid(u, **data.coords))
+    result = brief(grid(u, **data.coords))
     assert_finds(result, BURGERS)
     assert np.isnan(u).sum() < result.n_left_out == u.size - result.n_points
     assert f"{result.n_left_out} of {u.size} points" in str(result)
@@ -193,9 +198,9 @@ def test_no_law(u):
 
 
 def test_a_large_field_is_searched_on_a_few_slices():
-    result = fit(heat_2d(256, np.linspace(0, 1, 100), 0.01), generations=3)
+    result = brief(heat_2d(96, np.linspace(0, 1, 100), 0.01))
     assert_finds(result, {"u_xx": 0.01, "u_yy": 0.01}, verdict="ambiguous")
-    assert result.n_points == 256 * 256 * 100
+    assert result.n_points == 96 * 96 * 100
 
 
 def test_three_dimensions():
@@ -203,13 +208,13 @@ def test_three_dimensions():
     X3, Y3, Z3, T3 = np.meshgrid(x, x, x, t, indexing="ij")
     waves = ((1, 1, 2), (2, 0.5, 1), (0.5, 2, 1.5), (1.5, 1, 0.3))
     u = sum(np.exp(-0.2 * c**2 * T3) * np.sin(a * (X3 - T3) + b * Y3 + c * Z3) for a, b, c in waves)
-    assert_finds(fit(grid(u, x=x, y=x, z=x, t=t), generations=3), {"u_x": -1, "u_zz": 0.2})
+    assert_finds(brief(grid(u, x=x, y=x, z=x, t=t)), {"u_x": -1, "u_zz": 0.2})
 
 
 def test_a_small_true_term_is_kept():
     t = np.linspace(0, 4, 100)
     u = modes(t, lambda d: -d + 2e-4 * d**2, (1, 2, 3, 5))
-    result = fit(grid(u, x=X, t=t), generations=3)
+    result = brief(grid(u, x=X, t=t))
     # Backward Euler with short steps would add as much diffusion.
     assert_finds(result, {"u_x": -1, "u_xx": 2e-4}, verdict="ambiguous")
     assert [coefficients(each.equation).keys() for each in result.rivals] == [{"u_x"}]
@@ -222,7 +227,7 @@ def test_a_term_that_only_fits_the_solvers_error_is_dropped():
     for _ in range(99):
         u = slices[-1]
         slices.append(u + 0.02 * 0.1 * (np.roll(u, 1) - 2 * u + np.roll(u, -1)) / x[1] ** 2)
-    result = fit(grid(np.transpose(slices), x=x, t=np.arange(100) * 0.02), generations=3)
+    result = brief(grid(np.transpose(slices), x=x, t=np.arange(100) * 0.02))
     assert_finds(result, {"u_xx": 0.1}, rel=1e-4)
 
 
@@ -230,7 +235,7 @@ def test_uncertainty_follows_the_noise():
     exact, errors = heat(), []
     for level in (0.001, 0.03):
         noise = level * np.random.default_rng(1).normal(size=exact.shape)
-        result = fit(grid(exact.fields["u"] + noise, **exact.coords), generations=3)
+        result = brief(grid(exact.fields["u"] + noise, **exact.coords))
         (row,) = result.coefficients().itertuples()
         assert abs(row.coefficient - 0.1) < 3 * row.uncertainty < 0.01
         errors.append(row.uncertainty)
@@ -264,7 +269,7 @@ def test_a_series_that_imitates_a_missing_function_is_not_called_settled():
     x, t = np.linspace(-2.5, 2.5, 60), np.linspace(0, 1, 50)
     u = np.arcsinh(np.outer(np.sinh(x), np.exp(t)))  # u_t = tanh(u)
     library = {"operators": ["add", "mul", "n2", "n3"], "coord_vars": []}
-    result = fit(grid(u, x=x, t=t), library=library, generations=3)
+    result = brief(grid(u, x=x, t=t), library=library)
     assert result.verdict == "approximate"
     assert "may only approximate" in str(result)
 

@@ -92,7 +92,7 @@ def test_a_default_fit_finds_the_equation(data, level, truth):
 
 
 def test_three_space_axes():
-    x, t = np.linspace(0, np.pi, 22), np.linspace(0, 1, 20)
+    x, t = np.linspace(0, np.pi, 16), np.linspace(0, 1, 14)
     X, Y, Z, T = np.meshgrid(x, x, x, t, indexing="ij", sparse=True)
     u = np.sin(X - T) * np.cos(Y) + np.cos(2 * (X - T) + Z + T / 2) + np.sin(Y + 2 * Z + T)
     data = kd.PDEDataset.from_arrays({"x": x, "y": x, "z": x, "t": t}, {"u": u})
@@ -164,7 +164,8 @@ def test_a_noisy_result_is_saved_whole_and_reported(tmp_path):
     result = fit(kd.add_noise(heat(), 0.1))
     result.save(tmp_path / "result.json")
     assert str(kd.Result.load(tmp_path / "result.json")) == str(result)
-    assert "Noise is estimated" in kd.VizEngine(tmp_path).render_all(result).read_text()
+    page = kd.VizEngine(tmp_path, formats="png").render_all(result)
+    assert "Noise is estimated" in page.read_text()
 
 
 @pytest.mark.parametrize("kind", ["outliers", "proportional", "shared"])

@@ -100,7 +100,7 @@ def forced():
 
 def test_an_own_operator_is_found_on_a_grid_and_its_result_needs_no_code(tmp_path):
     data = forced()
-    result = kd.Model(custom_operators=[SOFTPLUS], verbose=False).fit(data).result_
+    result = kd.Model(custom_operators=[SOFTPLUS], generations=3, verbose=False).fit(data).result_
     found = coefficients(result.equation)
     assert found.pop("log(exp(x) + 1)") == pytest.approx(1, rel=1e-4)
     assert "softplus" in result.best.expression

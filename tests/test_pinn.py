@@ -79,7 +79,8 @@ def test_a_result_is_saved_loaded_and_drawn(tmp_path):
     loaded = kd.Result.load(tmp_path / "result.json")
     assert (str(loaded), loaded.config) == (str(result), result.config)
     assert np.std(loaded.preview.observed - loaded.preview.predicted) < 0.05
-    assert "give no start or edges" in kd.VizEngine(tmp_path).render_all(result).read_text("utf-8")
+    page = kd.VizEngine(tmp_path, formats="png").render_all(result)
+    assert "give no start or edges" in page.read_text("utf-8")
 
 
 def test_simulating_takes_a_grid():

@@ -82,7 +82,7 @@ def test_a_saved_result_is_enough(result, tmp_path):
     result.save(tmp_path / "result.json")
     code = (
         "import sys, discover_tf as kd; from discover_tf.plotter import VizEngine; "
-        "VizEngine('.').render_all(kd.Result.load('result.json')); "
+        "VizEngine('.', formats='png').render_all(kd.Result.load('result.json')); "
         "assert not {'tensorflow', 'numba', 'matplotlib.pyplot'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
