@@ -13,9 +13,9 @@ from discover_tf.core_pde import make_problems
 REFERENCE = Path(__file__).parents[1] / "reference"
 # Workers take whole files in this order and then the rest, so that neither ends on a long one.
 LONGEST_FIRST = """
-gpu extending open_form docs sweep_runs checkpoint search no_config controller pinn interfaces
-verdict noise operators original_configs start_up simulate layouts reports tables knowledge
-host_process
+gpu docs search no_config sweep_runs noise verdict checkpoint config extending start_up pinn
+open_form controller reports tables interfaces simulate layouts knowledge host_process
+original_configs operators run_log
 """
 
 
@@ -26,7 +26,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     """Keep every compiled controller. The suite has more of them than the package would keep, and
-    building one again takes ten seconds."""
+    building one again takes seconds."""
     if controller := sys.modules.get("discover_tf.controller"):
         controller.compiled = cache(controller.compiled.__wrapped__)
 
