@@ -113,7 +113,8 @@ def a_mean_field(equation: Equation, space: TermSpace) -> str:
     rows = Rows(space).whitened_for(equation)
 
     def deviance(*vectors: Floats) -> float:
-        columns = np.vstack([rows.whitened(np.vstack(vectors)), rows.target])
+        finite = np.nan_to_num(np.vstack(vectors), posinf=0, neginf=0)
+        columns = np.vstack([rows.whitened(finite), rows.target])
         return float(rows.deviance(solve_precisely(columns.T)[1] * rows.signal))
 
     gap = deviance(space.vectors(frozen), times_mean) - deviance(space.vectors(terms))

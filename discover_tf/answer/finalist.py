@@ -28,7 +28,7 @@ from .rows import NUMBER_PRICE, Rows
 _NEXT_ORDER = 1e-3  # the share of a solver's squared error that may be of a higher order
 _TOLERANCE = 2e-5  # of an adaptive solver, whose error has no known shape
 _INDEPENDENT = 1e-7  # a smaller singular value of unit columns is rounding
-_CORRECTION_ERROR = 0.5
+_CORRECTION_ERROR = 0.5  # as a share of the correction for noise
 _MODES = 10  # a smooth error lies along about this many directions
 
 

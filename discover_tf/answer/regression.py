@@ -17,6 +17,7 @@ from ..task.pde.noise.model import Columns
 _MOST_CORRECTION = 0.5
 _MOST_NONLINEAR = 0.1  # share of a column that may be noise of second order
 _ROUNDS, _RIDGE = 3, 1e-13
+_HUGE = 1e140  # a weight of this size has a variance that floating point cannot hold
 
 
 class Solved(NamedTuple):
@@ -52,7 +53,8 @@ class Regression:
             )
             self._noise = linear - quadratic
         # Noise swamps u_xxx^2 long before u_xxx, and 1/u wherever u is near zero.
-        self.is_measured = (quadratic.diagonal() < _MOST_NONLINEAR) & (self._lengths > 0)
+        in_range = (self._lengths > 1 / _HUGE) & (self._lengths < _HUGE)
+        self.is_measured = (quadratic.diagonal() < _MOST_NONLINEAR) & in_range
         self._clean = None if len(columns.linear) else columns.values
 
     def solve(self, sums: Ints) -> Solved:

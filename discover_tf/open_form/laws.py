@@ -68,15 +68,12 @@ class Laws:
         law, evidence = fitted.law, self.evidence
         if len(law.terms) + len(law.series) > self.config.max_terms:
             return False
-        formulas = list(compress(fitted.terms, map(holds_numbers, law.terms)))
         for program in self._forbidden:
             barred = Equation("", ((1.0, program),), evidence.space.variables).terms
-            own, columns = (
-                np.nan_to_num(evidence.columns([program.tokens])),
-                evidence.columns(formulas),
-            )
-            left = np.linalg.norm(outside(span(own), columns), axis=1)
-            is_disguised = (left < FLAT * np.linalg.norm(columns, axis=1)).any()
+            own = span(np.nan_to_num(evidence.columns([program.tokens]), posinf=0, neginf=0))
+            formulas = evidence.columns(list(compress(fitted.terms, map(holds_numbers, law.terms))))
+            left, whole = np.linalg.norm([outside(own, formulas), formulas], axis=2)
+            is_disguised = (left < FLAT * whole).any()
             if is_disguised or barred.keys() & self.equation(fitted).terms:
                 return False
         return True
