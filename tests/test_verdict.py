@@ -8,7 +8,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import erf
 
 import discover_tf as kd
-from discover_tf.answer.doubts import an_unknown_scale, drifting
+from discover_tf.aggregate.origins import far_origins
+from discover_tf.answer.doubts import a_series, an_unknown_scale, drifting
 from discover_tf.answer.finalist import Finalist
 from discover_tf.answer.regression import RandomEffects, Residual
 from discover_tf.answer.rows import Rows
@@ -202,6 +203,14 @@ def test_a_series_that_fits_within_the_noise_is_not_settled():
     result = fit(*data, noise=0.02, required_terms=["u_xx", "u", "u^3", "u^5", "u^7"], max_terms=5)
     assert result.verdict == "approximate"
     assert "a series for some f(u)" in str(result)
+
+
+def test_a_series_is_as_doubtful_about_a_far_zero_point():
+    u, x, t = solved(lambda u: 0.1 * d(u, 2) - 0.5 * np.sin(1.3 * u), end=1.0)
+    space = space_of(u + 30 + 0.01 * np.random.default_rng(0).normal(size=u.shape), x, t)
+    texts = "u_xx", "1", "u", "u^2", "u^3", "u^4", "u^5"
+    terms = [read_term(text, space.variables) for text in texts]
+    assert a_series(Finalist(Rows(space).about(far_origins(space)), "u_t", terms, dearest=0))
 
 
 def test_something_left_is_named():

@@ -56,7 +56,7 @@ def something_left(best: Finalist) -> str:
 def a_series(best: Finalist) -> str:
     """Under noise, a few terms in one argument can imitate any smooth function of it. They are
     no law if they cost more than such a function, given by as many numbers and one more."""
-    rows, groups = best.rows, defaultdict(list)
+    rows, groups = best.rows.about({}), defaultdict(list)
     for term in best.terms if rows.is_noisy else ():
         arguments = {atom: set(arguments_of(atom, rows.space.variables)) for atom, _ in term}
         for z in set().union(*arguments.values()):

@@ -50,7 +50,8 @@ class Finalist:
         self.weights, self._spread = solved.weights[0], solved.covariances[0]
         self.residual, self.noise = float(solved.residuals[0]), float(solved.noise[0])
         self._left = Residual(columns, self.weights, self.noise)
-        self._plain_law = self.law  # before any allowance for a solver
+        # These two are before any allowance for a solver.
+        self._plain_law, self.plain_residual = self.law, self.residual
         self.price, self.cause, self.higher_orders = rows.price(terms), "", 0.0
         self.is_accounted_for = False  # the cause leaves a tenth of the residual's size, or less
         if self.price + NUMBER_PRICE < dearest:

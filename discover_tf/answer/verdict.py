@@ -129,13 +129,17 @@ def _rivals(
         out = max(optional, key=cost)
         usual = [{t for t in p if is_polynomial(t) and cost(t) <= _LAW_COST} - {out} for p in pools]
         laws = [f for f in compared(rows.about({}), best.lhs, usual, best) if out not in f.terms]
-        laws = [f for f in laws if f.price - f.rows.price(f.terms) < 3 * MARGIN]  # of a solver
         fitting = (f for f in laws if f.residual < rows.plausible or _gap(best, f) < MARGIN)
-        short = (each for each in fitting if len(each.terms) <= _LAW_TERMS)
+        short = (f for f in fitting if len(f.terms) <= _LAW_TERMS and not _needs_a_wild_solver(f))
         for each in _distinct(best, short):  # a few modes obey longer linear laws too, trivially
             if len(each.terms) <= len(own) or _order_if_linear(each) == math.inf:
                 rivals.append(each)
     return rivals
+
+
+def _needs_a_wild_solver(finalist: Finalist) -> bool:
+    price = finalist.price - finalist.rows.price(finalist.terms)
+    return price >= 3 * MARGIN and finalist.plain_residual > finalist.rows.plausible
 
 
 def _doubtful_diffusion(best: Finalist, covariance: Floats) -> list[Monomial]:
