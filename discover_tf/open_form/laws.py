@@ -55,7 +55,11 @@ class Laws:
         self.own = [term for term in _tokens(part for _, part in parts) if term not in required]
         optional = list(dict.fromkeys([*_tokens(bank.programs(pool)), *self.own]))
         self.structures = Structures(self.evidence, required, optional, bank.most_terms)
-        self._forbidden = [read_sum(text, variables) for text in self.config.forbidden_terms]
+        forbidden = [read_sum(text, variables) for text in self.config.forbidden_terms]
+        self._forbidden = [each.tokens for each in forbidden]
+        self._forbidden_tidy = {
+            term for each in forbidden for term in Equation("", ((1.0, each),), variables).terms
+        }
 
     def admits(self, term: Tokens) -> bool:
         return self.evidence.bank.knowledge.admits(Program(term))
@@ -68,15 +72,14 @@ class Laws:
         law, evidence = fitted.law, self.evidence
         if len(law.terms) + len(law.series) > self.config.max_terms:
             return False
-        for program in self._forbidden:
-            barred = Equation("", ((1.0, program),), evidence.space.variables).terms
-            own = span(np.nan_to_num(evidence.columns([program.tokens]), posinf=0, neginf=0))
-            formulas = evidence.columns(list(compress(fitted.terms, map(holds_numbers, law.terms))))
-            left, whole = np.linalg.norm([outside(own, formulas), formulas], axis=2)
-            is_disguised = (left < FLAT * whole).any()
-            if is_disguised or barred.keys() & self.equation(fitted).terms:
+        if not self._forbidden:
+            return True
+        formulas = evidence.columns(list(compress(fitted.terms, map(holds_numbers, law.terms))))
+        least = FLAT * np.linalg.norm(formulas, axis=1)
+        for column in np.nan_to_num(evidence.columns(self._forbidden), posinf=0, neginf=0):
+            if (np.linalg.norm(outside(span(column[None]), formulas), axis=1) < least).any():
                 return False
-        return True
+        return self._forbidden_tidy.isdisjoint(self.equation(fitted).terms)
 
     def equation(self, fitted: Fitted) -> Equation:
         return report.equation_of(self.evidence, self.problem.lhs, fitted)
