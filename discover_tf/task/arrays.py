@@ -44,6 +44,28 @@ def checked_units(units: Mapping[str, str] | None, names: Sequence[str]) -> Mapp
     return MappingProxyType({name: str(unit) for name, unit in (units or {}).items()})
 
 
+def checked_errors(
+    errors: Mapping[str, ArrayLike] | None, fields: Mapping[str, NDArray[np.float64]]
+) -> Mapping[str, NDArray[np.float64]]:
+    """Error bars in the shape of their fields. They may be anything where a value is missing."""
+    if not isinstance(errors, Mapping | None):
+        raise DiscoverError("errors must be given by field, as in errors={'u': 0.02}")
+    checked = {}
+    for name, given in (errors or {}).items():
+        if name not in fields:
+            raise unknown("field in errors", name, fields)
+        bars, values = real_array(f"the errors of {name!r}", given), fields[name]
+        try:
+            checked[name] = np.broadcast_to(bars, values.shape)
+        except ValueError:
+            raise DiscoverError(
+                f"the errors of {name!r} have shape {bars.shape}, but it has {values.shape}"
+            ) from None
+        if not (checked[name][~np.isnan(values)] > 0).all():
+            raise DiscoverError(f"the errors of {name!r} must be positive wherever it has a value")
+    return MappingProxyType(checked)
+
+
 class ReadOnlyState:
     """Lets a data set pickle. A mapping proxy cannot, and its arrays would become writable."""
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...errors import DiscoverError, unknown
 from ...library import Variables, refuse_reserved
-from ..arrays import ReadOnlyState, check_names, checked_units, real_array
+from ..arrays import ReadOnlyState, check_names, checked_errors, checked_units, real_array
 
 MAX_SPACE_AXES = 3
 MAX_TIME_ORDER = 2
@@ -28,6 +28,8 @@ class PDEDataset(ReadOnlyState):
     name: str
     units: Mapping[str, str]
     notes: tuple[str, ...] = ()  # on how a file was read, a sentence each
+    # The user's error bars, for some fields: a standard deviation for each value.
+    errors: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     # Set by the loaders alone, and lost by any copy with changes.
     published_as: str | None = field(default=None, init=False)
 
@@ -40,11 +42,14 @@ class PDEDataset(ReadOnlyState):
         periodic: Iterable[str] | Mapping[str, bool] | str | bool | None = None,
         name: str = "data",
         units: Mapping[str, str] | None = None,
+        *,
+        errors: Mapping[str, ArrayLike] | None = None,
     ) -> "PDEDataset":
         """Every field has one axis per entry of `coords`, in that order.
 
         `lhs` names a field and the time axis, such as "u_t" or "u_tt"; a list asks for several
         equations. `periodic` names the space axes that wrap around, or is True for all of them.
+        `errors` has error bars by field, in any shape that broadcasts to the field's.
         """
         check_names([*coords, *fields])
         refuse_reserved([*coords, *fields])
@@ -64,7 +69,8 @@ class PDEDataset(ReadOnlyState):
             periodic = [axis for axis, wraps in periodic.items() if wraps]
         elif isinstance(periodic, str):
             periodic = [periodic]
-        return replace(dataset, periodic=frozenset(periodic or ()))
+        bars = checked_errors(errors, arrays)
+        return replace(dataset, periodic=frozenset(periodic or ()), errors=bars)
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.coords) - 1 <= MAX_SPACE_AXES:
@@ -104,7 +110,8 @@ class PDEDataset(ReadOnlyState):
     def contents(self) -> dict[str, object]:
         """Everything that a fit depends on."""
         rest = {"left_sides": self.left_sides, "periodic": sorted(self.periodic)}
-        return {"coords": self.coords, "fields": self.fields, **rest}
+        bars = {"errors": self.errors} if self.errors else {}
+        return {"coords": self.coords, "fields": self.fields, **rest, **bars}
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Fields measured at points that form no grid. Fitting them takes the PINN mode."""
+"""Fields measured at points that form no grid."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...errors import DiscoverError
 from ...library import refuse_reserved
-from ..arrays import check_names, checked_units, real_array
+from ..arrays import check_names, checked_errors, checked_units, real_array
 from .dataset import PDEDataset
 
 _FLAT = 1e-6  # a cloud this thin, relative to its extent, has no derivative across it
@@ -28,6 +28,8 @@ class ScatteredDataset(PDEDataset):
         periodic: Iterable[str] | Mapping[str, bool] | str | bool | None = None,
         name: str = "data",
         units: Mapping[str, str] | None = None,
+        *,
+        errors: Mapping[str, ArrayLike] | None = None,
     ) -> "ScatteredDataset":
         """Points may come in any order, and may repeat. NaN in a field is a missing value."""
         if periodic:
@@ -36,11 +38,12 @@ class ScatteredDataset(PDEDataset):
         refuse_reserved(names)
         return cls(
             _vectors("coordinate", coords),
-            _vectors("field", fields),
+            vectors := _vectors("field", fields),
             (lhs,) if isinstance(lhs, str) else tuple(lhs),
             frozenset(),
             name,
             checked_units(units, names),
+            errors=checked_errors(errors, vectors),
         )
 
     def __post_init__(self) -> None:
