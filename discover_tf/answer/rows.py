@@ -22,12 +22,14 @@ from ..equation.monomial import OPAQUE, Atom, Monomial, field_atom, single, to_p
 from ..program import Program
 from ..runtime.arrays import Floats
 from ..task.pde.noise.model import Columns, NoisySpace
-from ..task.pde.terms import Change
+from ..task.pde.terms import Change, TermSpace
 
 PER_PRICE = 180  # the search's penalty as a chi-square: u_xx costs 20
 NUMBER_PRICE = 12.0  # of a number that the data gives to two or three digits
 MARGIN = 10.0  # odds of 150 to 1
 _DEVIATIONS = 5  # of a chi-square; generous, since the noise's size is an estimate
+# A trajectory's misfit counts as noise of unknown size. It is smooth, so on this many rows at most.
+_DISCREPANCY_MODES = 150
 _WINDOW_OVERLAP = 2  # plain windows per independent stretch of each axis
 _EMPTY_WINDOW = 1e-6  # share of the usual variance, below which a window holds no data
 
@@ -36,9 +38,13 @@ class Rows(Bank):
     origins: dict[Atom, float] = {}  # noqa: RUF012  # terms are powers of u - u0 for these
     _whitening: tuple[Floats, ...] = ()  # by run
 
+    def __init__(self, space: TermSpace) -> None:
+        super().__init__(space)
+        self.n_rows = space.white_rows or self.n_rows
+
     @property
     def is_noisy(self) -> bool:
-        return isinstance(self.space, NoisySpace)
+        return isinstance(self.space, NoisySpace) or bool(self.space.white_rows)
 
     @property
     def signal(self) -> float:
@@ -52,10 +58,12 @@ class Rows(Bank):
     @cached_property
     def faint_noise(self) -> float:
         """The same, for noise that is too faint to be modelled."""
+        if self.is_noisy:
+            return 0.0
         # Flipping the sign of every other weight keeps the variance that white noise gives an
         # average, and cancels a smooth signal. As much again may come from the right side.
         rough = self.space.through(0, _alternating).target()
-        return 0.0 if self.is_noisy else float(np.sum((2 * rough) ** 2))
+        return float(np.sum((2 * rough) ** 2))
 
     def row_variance(self, remainder: Floats) -> float:
         """Of one independent row, if a fit's remainder is noise."""
@@ -67,6 +75,10 @@ class Rows(Bank):
     def deviance(self, residuals: Floats | float) -> Floats:
         """A sum of squares counts in full as far as noise can explain it. Beyond that it is a
         smooth discrepancy of unknown size, which counts by its logarithm."""
+        if self.space.white_rows:
+            excess = np.maximum(np.divide(residuals, self.plausible), 1)
+            beyond = min(self.n_rows, _DISCREPANCY_MODES) * np.log(excess)
+            return np.asarray(np.minimum(residuals, self.plausible) + beyond)
         beyond = np.maximum(residuals, self.plausible) / self.signal
         digits = PER_PRICE * criterion(beyond, np.zeros(()))
         return np.asarray(np.minimum(residuals, self.plausible) + digits)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 
 import numpy as np
@@ -34,13 +34,15 @@ _ONE_PROFILE = (
     "that starts from another shape, such as two unequal bumps, or from another amplitude."
 )
 
+Compare = Callable[[Rows, str, Pools, Finalist], list[Finalist]]
+
 
 def judged(rows: Rows, lhs: str, pools: Pools, observed: Sequence[Observed]) -> Answer | None:
     """The best sum of terms from any one pool, with a verdict; None if no term is usable."""
     rows = rows.calibrated_for(rows.typical_equation(lhs)) if rows.is_noisy else rows
     if not (found := finalists(rows, lhs, pools)):
         return None
-    best, answer = found[0], _concluded(found, pools, observed)
+    best, answer = found[0], concluded(found, pools, observed)
     rows, to_beat = best.rows.about({}), best.score(best.rows) - MARGIN
     is_explained = best.residual <= best.allowance or best.is_accounted_for
     if is_explained or not (mixed := rows.with_mixed_derivatives()):
@@ -53,12 +55,15 @@ def judged(rows: Rows, lhs: str, pools: Pools, observed: Sequence[Observed]) -> 
     found = finalists(mixed, lhs, pools)
     is_new = found and set(mixed.mixed_terms) & set(found[0].terms)
     other = (
-        _concluded(found, pools, observed) if is_new and found[0].score(rows) < to_beat else None
+        concluded(found, pools, observed) if is_new and found[0].score(rows) < to_beat else None
     )
     return other if other and other.verdict in _OF_A_LAW else answer
 
 
-def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]) -> Answer:
+def concluded(
+    found: list[Finalist], pools: Pools, observed: Sequence[Observed], compare: Compare = compared
+) -> Answer:
+    """`found` has the best first. `compare` finds the finalists of other pools."""
     # An ill-posed equation must win clearly: explicit steps add negative diffusion, for one.
     near = (f for f in found if _gap(found[0], f) + f.price < found[0].price + 2 * MARGIN)
     best = next((each for each in near if not ill_posed(each.equation, observed)), found[0])
@@ -73,7 +78,7 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
     ):
         verdict, notes = "approximate", [doubt]
     if verdict == "settled":
-        close = _rivals(best, numerical, found, pools)
+        close = _rivals(best, numerical, found, pools, compare)
         rivals = _distinct(best, (each for each in close if not ill_posed(each.equation, observed)))
         if rivals:
             own = set(best.terms)
@@ -114,7 +119,7 @@ def _gap(best: Finalist, other: Finalist) -> float:
 
 
 def _rivals(
-    best: Finalist, numerical: list[Monomial], found: list[Finalist], pools: Pools
+    best: Finalist, numerical: list[Monomial], found: list[Finalist], pools: Pools, compare: Compare
 ) -> list[Finalist]:
     rows, own = best.rows, set(best.terms)
 
@@ -128,7 +133,7 @@ def _rivals(
         # Such data has this short equation whatever its law, so being short proves nothing.
         out = max(optional, key=cost)
         usual = [{t for t in p if is_polynomial(t) and cost(t) <= _LAW_COST} - {out} for p in pools]
-        laws = [f for f in compared(rows.about({}), best.lhs, usual, best) if out not in f.terms]
+        laws = [f for f in compare(rows.about({}), best.lhs, usual, best) if out not in f.terms]
         fitting = (f for f in laws if f.residual < rows.plausible or _gap(best, f) < MARGIN)
         short = (f for f in fitting if len(f.terms) <= _LAW_TERMS and not _needs_a_wild_solver(f))
         for each in _distinct(best, short):  # a few modes obey longer linear laws too, trivially

@@ -94,8 +94,15 @@ class DiscoverConfig(Settings):
         0, "Let this many of the best equations compete under resampling; 0 is off.", least=0
     )
     stability_queue_capacity: int = setting(10, "The pool that they are taken from.", least=1)
+    trajectories: bool | None = setting(
+        False,
+        "Judge equations by their solutions' fit to the measurements. None: for scattered points, "
+        "few frames or probes, error bars, and noise that neighbours share.",
+    )
     pinn: PINNConfig | None = setting(
-        None, "Search on a network's derivatives. None: only for scattered points."
+        None,
+        "Search on a network's derivatives. None: only for scattered points that `trajectories` "
+        "does not take.",
     )
     device: Literal["auto", "cpu", "cuda"] = setting(
         "auto",

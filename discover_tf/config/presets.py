@@ -64,6 +64,7 @@ PRESETS: dict[str, Fields] = {
         "max_length": 64,
         "aggregator": None,
         "open_form": None,
+        "trajectories": None,
         "use_diff_child_prior": False,
         "mixed_derivatives": None,
     },
@@ -88,7 +89,7 @@ _OUR_NUMERICS: Fields = {
 GRID_ONLY = _OUR_NUMERICS.keys() - {"guards", "magnitude_filter"} | {"aggregator", "noise"}
 GRID_ONLY |= {"default_terms", "add_const"}
 GRID_ONLY |= {"independent_of", "conservative", "check_units", "mixed_derivatives"}
-GRID_ONLY |= {"template", "open_form"}
+GRID_ONLY |= {"template", "open_form", "trajectories"}
 
 _REFERENCE_NUMERICS: dict[str, Fields] = {
     "original": {

@@ -1,7 +1,7 @@
 """Open-form derivatives without stencils: the chain rule, down to derivatives that are inputs."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -50,7 +50,13 @@ class ChainRule(Evaluator):
     def columns(self, nodes: Ints, wanted: Ints) -> Floats:
         return self._inner.columns(*self._rewrite(nodes, wanted))
 
-    def _rewrite(self, nodes: Ints, wanted: Ints) -> tuple[Ints, Ints]:
+    def with_slopes(self, nodes: Ints, wanted: Ints) -> Callable[[], Floats]:
+        """A function of the inputs as they then are, which gives (1 + sources, wanted, points):
+        the values, and their derivatives by each source."""
+        table, places = self._rewrite(nodes, wanted, len(self._sources))
+        return lambda: self._inner.columns(table, places).reshape(1 + len(self._sources), len(wanted), -1)
+
+    def _rewrite(self, nodes: Ints, wanted: Ints, n_slopes: int = 0) -> tuple[Ints, Ints]:
         """Nodes with no DERIVATIVE or COORDINATE, and where the wanted ones are among them."""
         old, needed = nodes[:, : RIGHT + 1].tolist(), set(wanted.ravel().tolist())
         for at in reversed(range(len(old))):
@@ -63,10 +69,11 @@ class ChainRule(Evaluator):
                 moved[at] = graph.input(len(self.grid.inputs) - 1)
             else:
                 moved[at] = graph.lower(op, argument, moved[left], moved[right])
+        places = [moved[at] for at in wanted.ravel().tolist()]
+        places += [graph.slope(node, ~row) for row in range(n_slopes) for node in places]
         table = np.zeros((len(graph.nodes), FAULT + 1), np.int64)
         table[:, : RIGHT + 1] = graph.nodes
-        places = np.array([moved[at] for at in wanted.ravel().tolist()], np.int64)
-        return table, places.reshape(wanted.shape)
+        return table, np.array(places, np.int64).reshape(-1, *wanted.shape[1:])
 
 
 class _Graph:
@@ -98,7 +105,7 @@ class _Graph:
         if op != Op.DERIVATIVE:
             return self._add(op, left, right, argument)
         for axis in self._steps[argument]:
-            left = self._slope(left, axis)
+            left = self.slope(left, axis)
         return left
 
     def _add(self, op: int, left: int = NO_NODE, right: int = NO_NODE, argument: int = -1) -> int:
@@ -121,7 +128,8 @@ class _Graph:
     def _plus(self, a: int, b: int) -> int:
         return b if a == self._zero else a if b == self._zero else self._add(Op.ADD, a, b)
 
-    def _slope(self, node: int, axis: int) -> int:
+    def slope(self, node: int, axis: int) -> int:
+        """Along an axis; or for `~row`, by that input alone."""
         if (node, axis) not in self._slopes:
             self._slopes[node, axis] = self._differentiate(node, axis)
         return self._slopes[node, axis]
@@ -135,10 +143,12 @@ class _Graph:
         total, operands = self._zero, {"a": a, "b": b, "f": node}
         for child, slope in zip((a, b), self._formulas[op], strict=False):
             outer = self._formula(slope, operands)
-            total = self._plus(total, self._times(outer, self._slope(child, axis)))
+            total = self._plus(total, self._times(outer, self.slope(child, axis)))
         return total
 
     def _input_slope(self, row: int, axis: int) -> int:
+        if axis < 0:
+            return self._one if row == ~axis else self._zero
         if row >= len(self._sources):
             return self._one if row == len(self._sources) + axis else self._zero
         field, orders = self._sources[row]

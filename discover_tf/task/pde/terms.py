@@ -25,6 +25,8 @@ class TermSpace:
     """Terms as columns whose rows are the grid points, or the windows, of all the runs."""
 
     noise_floor = 0.0  # about the relative residual that noise leaves
+    # Where the rows are not a grid's, and are white already: the true law's expected chi-square.
+    white_rows = 0
 
     def __init__(self, runs: Sequence[Run], variables: Variables, config: DiscoverConfig) -> None:
         self.runs, self.variables, self.config = runs, variables, config

@@ -1,0 +1,104 @@
+"""The splines, the noise and the leading law, each chosen in turn for the others."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..answer.rows import MARGIN
+from ..config import DiscoverConfig
+from ..equation.monomial import Monomial
+from ..errors import DiscoverError
+from ..library import Variables
+from .collocation import Collocation, Fit
+from .measurements import Measurements
+from .resolution import Smoothers, noise_of, refinements, remeshed, smoothed
+from .selection import Selection, first_sums
+
+_ROUNDS = 3
+_KEPT = 8  # sums that are fitted again once the splines or the noise change
+# Splines are fine enough if finer ones lower the deviance by less than this, and move the
+# law's numbers by less than their standard errors.
+_CONVERGED = 5.0
+_FINER = 4  # than the measurements alone ask for; a law that needs more is forming a shock
+
+
+class Study:
+    def __init__(
+        self,
+        data: Measurements,
+        variables: Variables,
+        config: DiscoverConfig,
+        pool: set[Monomial],
+        is_stopped: Callable[[], bool],
+    ) -> None:
+        self.data, self._variables, self._config = data, variables, config
+        self._is_stopped, self.is_resolved = is_stopped, False
+        smoothers = smoothed(data, config.noise)
+        self._first_mesh = smoothers[data.field].mesh
+        free = Collocation(data, smoothers, variables, config, has_law=False)
+        start = np.transpose([each.solved()[0] for each in smoothers.values()])
+        collocation = self._collocation(smoothers)
+        self.selection = Selection(collocation, first_sums(free, collocation, start, pool), is_stopped)
+        if not self.selection.ranked:
+            raise DiscoverError("no term can be fitted to this data; check the library and terms")
+        self._adapted_to: frozenset[Monomial] = frozenset()
+        self.choose(pool)
+
+    def choose(self, pool: set[Monomial]) -> None:
+        self.selection.improve(pool)
+        for _ in range(_ROUNDS):
+            terms = frozenset(self.selection.leader.terms)
+            if terms == self._adapted_to or self._is_stopped():
+                return
+            self._adapted_to = terms
+            if self._adapt():
+                self.selection.improve(pool)
+
+    def _collocation(self, smoothers: Smoothers) -> Collocation:
+        return Collocation(self.data, smoothers, self._variables, self._config)
+
+    def _adapt(self) -> bool:
+        """Suit the splines and the noise to the leader; gives whether either has changed."""
+        selection = self.selection
+        first = selection.collocation
+        collocation, fit = self._refined(first, selection.leader.fit)
+        # The residual of a law that misfits would pass for noise, and excuse it.
+        if collocation.residual(fit) <= selection.rows.plausible:
+            smoothers = dict(collocation.smoothers)
+            noises = {
+                name: noise_of(each, fit.coefficients[:, at], fit.freedom[at], self._config.noise, None)
+                for at, (name, each) in enumerate(smoothers.items())
+            }
+            if not all(noises[name].is_like(each.noise) for name, each in smoothers.items()):
+                collocation = self._collocation(remeshed(smoothers, collocation.mesh, noises))
+        if collocation is first:
+            return False
+        limit = selection.score(selection.leader) + 5 * MARGIN
+        near = [each for each in selection.ranked[:_KEPT] if selection.score(each) < limit]
+        sums = (each._replace(fit=_moved(each.fit, first, collocation)) for each in near)
+        other = Selection(collocation, sums, self._is_stopped)
+        self.selection = other if other.ranked else selection
+        return True
+
+    def _refined(self, collocation: Collocation, fit: Fit) -> tuple[Collocation, Fit]:
+        self.is_resolved = True
+        for axis in range(len(self._variables.axes)):
+            most = _FINER * self._first_mesh.intervals[axis]
+            for mesh in refinements(self.data, collocation.mesh, axis, most):
+                finer = self._collocation(remeshed(dict(collocation.smoothers), mesh))
+                other = finer.fit(_moved(fit, collocation, finer))
+                if not other or _agree(fit, other):
+                    break
+                collocation, fit = finer, other
+            else:
+                self.is_resolved = False
+        return collocation, fit
+
+
+def _moved(fit: Fit, old: Collocation, new: Collocation) -> Fit:
+    return fit._replace(coefficients=new.mesh.coefficients_of(old.mesh, fit.coefficients))
+
+
+def _agree(fit: Fit, other: Fit) -> bool:
+    shifts = (other.weights - fit.weights) ** 2 / fit.covariance.diagonal()[: len(fit.weights)]
+    return fit.deviance - other.deviance < _CONVERGED and bool((shifts < 1).all())
