@@ -116,5 +116,6 @@ def _field_atoms(library: Library, max_diff_order: int | None) -> list[Atom]:
                 for a, b in combinations(steps, 2)
                 if a[0] != b[0] and a[1] + b[1] <= _HIGHEST_MIXED_ORDER
             ]
-            atoms += [field, *(field.differentiated(*step) for step in steps), *mixed]
+            derivatives = [*(field.differentiated(*step) for step in steps), *mixed]
+            atoms += [field, *derivatives * (not library.variables.is_parameter(token.index))]
     return [a for a in atoms if max_diff_order is None or sum(a.orders) <= max_diff_order]

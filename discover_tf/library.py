@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from .functions import (
 )
 from .functions.curve import Curve
 
+_SPACE_AXIS = re.compile(r"[xyzr]\d?|theta|phi|lat(itude)?|lon(gitude)?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -39,6 +40,8 @@ class Variables:
     axes: tuple[str, ...] = ()
     operators: tuple[Operator, ...] = ()  # of the user's
     curves: tuple[Curve, ...] = ()  # of one equation
+    # Those of `fields` that are one number in each run. Only a search needs to know which.
+    parameters: tuple[str, ...] = field(default=(), compare=False)
 
     def stored(self) -> dict[str, Any]:
         """An operator is kept as its form, which is all that an equation needs."""
@@ -51,6 +54,19 @@ class Variables:
     @property
     def space(self) -> tuple[str, ...]:
         return self.axes[:-1]
+
+    def is_parameter(self, field_index: int) -> bool:
+        return self.fields[field_index] in self.parameters
+
+    def is_steady(self, left_order: int) -> bool:
+        """Whether no axis is time, by their names. A law of first order evolves along any axis."""
+        return left_order > 1 and all(map(_SPACE_AXIS.fullmatch, self.axes))
+
+    def slope_axes(self, left_order: int) -> range:
+        """Those along which a law may hold any function of a field's slope: the space axes, and
+        the last one too in a steady law or an ODE of second order."""
+        has_last = self.is_steady(left_order) or (left_order > 1 and not self.space)
+        return range(len(self.space) + has_last)
 
     @cached_property
     def known_tokens(self) -> dict[str, Token]:

@@ -116,7 +116,12 @@ class Bank:
     def optional(self, candidates: Iterable[Monomial]) -> list[Monomial]:
         """The terms that stand for them and may join the required ones, the simplest first."""
         explicit = filterfalse(self._mixed.holds_left_side, set(candidates))
-        return self._allowed([*explicit, *self.mixed_terms])
+        return self._allowed([*filterfalse(self._vanishes, explicit), *self.mixed_terms])
+
+    def _vanishes(self, term: Monomial) -> bool:
+        """A parameter's derivative is zero, but stencils leave rounding errors in it."""
+        is_parameter = self.space.variables.is_parameter
+        return any(any(atom.orders) and is_parameter(atom.number) for atom, _ in term)
 
     def _allowed(self, candidates: Iterable[Monomial]) -> list[Monomial]:
         others = self.knowledge.admissible(candidates) - set(self.required)

@@ -9,12 +9,14 @@ from ..functions import number_token
 from ..memory import valid_fits
 from ..program import Program
 from ..result.records import Answer, Entry
+from ..task.data import runs_of
 from ..task.pde.noise.model import NoisySpace
 from ..task.pde.terms import TermSpace
 from ..task.problem import Problem
 from ..train import Search
-from .doubts import a_mean_field, drifting, ill_posed
+from .doubts import a_mean_field, an_interpolation, drifting, ill_posed
 from .rows import Rows
+from .runs import run_by_run
 from .unchecked import best_sums, highest_rewards, voted
 from .verdict import judged
 
@@ -64,13 +66,17 @@ def _judged(problem: Problem, pools: list[set[Monomial]]) -> Answer | None:
 
 
 def against_trajectories(problem: Problem, found: Answer) -> Answer:
-    """The last tests of a settled answer, whether of plain terms or an open form."""
+    """The last tests of an answer, whether of plain terms or an open form."""
+    if not problem.space:
+        return found
+    found = run_by_run(problem, found) or found
+    found = replace(found, notes=(*found.notes, *problem.space.remarks))
     if found.verdict != "settled":
         return found
     equation, observed = found.best.equation, problem.observed()
-    assert problem.space
     doubt = (
-        ill_posed(equation, observed)
+        an_interpolation(equation, runs_of(problem.data))
+        or ill_posed(equation, observed)
         or drifting(equation, observed)
         or a_mean_field(equation, problem.space)
     )

@@ -73,13 +73,15 @@ def effects_of(rows: Rows, law: Sum, residual: Residual) -> tuple[Floats, Ints]:
         residual.regressors(rows.columns(rows.measured(terms), change))[0] * sizes
         for change in (_differenced, _twice_differenced)
     )
+    if not in_space:  # with no operators to split, a step treats all terms alike
+        once, twice = once.sum(axis=0, keepdims=True), twice.sum(axis=0, keepdims=True)
     columns = [
         in_rows[len(blur) :],
         once * _FIRST_ORDER * in_time,
         twice * _SECOND_ORDER * in_time**2,
         in_rows[: len(blur)].sum(axis=0),
     ]
-    counts = [len(pieces), len(upwind), len(terms), len(terms), 1]
+    counts = [len(pieces), len(upwind), len(once), len(twice), 1]
     return np.vstack(columns), np.repeat([CENTRAL, UPWIND, EULER, MIDPOINT, BLUR], counts)
 
 

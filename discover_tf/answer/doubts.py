@@ -1,11 +1,12 @@
 """Reasons to doubt an equation that fits. Each test gives a sentence for the user, or nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import product
 
 import numpy as np
 import scipy
+import sympy
 
 from ..aggregate.conservation import arguments_of
 from ..aggregate.origins import extents
@@ -16,8 +17,10 @@ from ..functions import OPERATORS, ROWS, Op, Token, number_token
 from ..program import Program
 from ..result.records import HALF_INTERVAL
 from ..runtime.arrays import Floats
-from ..simulate.forecast import check_forecasts, is_well_posed
+from ..simulate.forecast import check_forecasts
+from ..simulate.posedness import is_boundary_value_problem, is_well_posed
 from ..stridge import solve_precisely
+from ..task.pde.dataset import PDEDataset
 from ..task.pde.spaces import Observed
 from ..task.pde.terms import TermSpace
 from .finalist import Finalist
@@ -33,14 +36,16 @@ _DRIFT = 0.1  # share of the field's change that a forecast may miss, beyond thr
 def something_left(best: Finalist) -> str:
     """A score test of flexible terms on the remainder, with Bonferroni's correction.
 
-    Each is 1, u_x or u_xx times a polynomial in a field, a slope or a coordinate.
+    Each is 1, u_x or u_xx times a polynomial in a field, a slope or a coordinate. An ODE has
+    its fields in place of u_xx.
     """
     space, variables = best.rows.space, best.rows.space.variables
     fields = [field_atom(variables, at) for at in range(len(variables.fields))]
-    own = fields[variables.fields.index(best.equation.left_side.field)]
-    axes = range(len(variables.space))
-    slopes = [own.differentiated(axis) for axis in axes]
-    carriers = [(), *(single(own.differentiated(axis, n)) for n in (1, 2) for axis in axes)]
+    name, orders = best.equation.left_side
+    own = fields[variables.fields.index(name)]
+    slopes = [own.differentiated(axis) for axis in variables.slope_axes(orders[-1])]
+    curvatures = [own.differentiated(axis, 2) for axis in range(len(variables.space))]
+    carriers = [(), *map(single, [*slopes, *(curvatures or fields)])]
     coordinates = [Atom(COORDINATE, axis) for axis in range(len(variables.axes))]
     pairs = list(product(carriers, map(single, [*fields, *slopes, *coordinates])))
     terms = [multiply(carrier, z, power) for carrier, z in pairs for power in range(_DEGREE + 1)]
@@ -100,7 +105,7 @@ def an_unknown_scale(best: Finalist) -> str:
 def a_mean_field(equation: Equation, space: TermSpace) -> str:
     """In one run, the field's mean is a function of time, and a coefficient can imitate it."""
     clock, field = equation.variables.axes[-1], equation.left_side.field
-    if space.runs[1:] or clock not in equation.symbols():
+    if space.runs[1:] or clock not in equation.symbols() or equation.is_steady:
         return ""
     run, terms = space.runs[0], [term for _, term in equation.parts]
     late = number_token(run.axes[-1].values[-2:].mean())
@@ -122,14 +127,35 @@ def a_mean_field(equation: Equation, space: TermSpace) -> str:
     return note * (gap < MARGIN)
 
 
+def an_interpolation(equation: Equation, runs: Sequence[PDEDataset]) -> str:
+    """A coefficient with as many numbers as the runs have settings fits any dependence on them."""
+    symbols = list(map(sympy.Symbol, runs[0].parameters))
+    factors = defaultdict(list)
+    for term in equation.terms if symbols else ():
+        rest, factor = term.as_independent(*symbols, as_Add=False)
+        factors[rest].append(factor)
+    for own in factors.values():
+        names = sorted({each.name for f in own for each in f.free_symbols.intersection(symbols)})
+        settings = {tuple(run.parameters[name] for name in names) for run in runs}
+        if names and len(settings) <= sum(1 + len(f.atoms(sympy.Float)) for f in own):
+            return (
+                f"The runs have too few values of {' and '.join(names)} to tell how the law "
+                "depends on that; add a run at another value."
+            )
+    return ""
+
+
 def ill_posed(equation: Equation, observed: Iterable[Observed]) -> str:
-    if all(is_well_posed(equation, dataset) for dataset, _ in observed):
+    """As a law of evolution. A steady law has no start from which a ripple could grow."""
+    if equation.is_steady or all(is_well_posed(equation, dataset) for dataset, _ in observed):
         return ""
     return "The equation is ill-posed: the shorter a ripple, the faster it would grow."
 
 
 def drifting(equation: Equation, observed: Iterable[Observed]) -> str:
     for dataset, noise in observed:
+        if is_boundary_value_problem(equation, dataset):
+            continue
         status, error, spread, change = check_forecasts(equation, dataset, noise)
         if status == "blew up":
             return "Short forecasts by the equation blow up."

@@ -136,6 +136,11 @@ class Finalist:
         smooth = self.allowance + self.higher_orders + _TOLERANCE**2 * self.rows.signal
         return self.rows.row_variance(self.remainder) + smooth / _MODES
 
+    def cautious_errors(self) -> Floats:
+        """Of the weights: as in their intervals, and with the `tolerance` in any direction."""
+        covariance = self.average_over_schemes() + self._spread * self.tolerance * (self.noise or 1)
+        return np.asarray(np.abs(covariance.diagonal()) ** 0.5)
+
     def average_over_schemes(self) -> Floats:
         """The weights' expected squared error. They move to their posterior mean if the data
         shows a solver; otherwise it may well have had none."""

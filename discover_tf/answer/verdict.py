@@ -66,7 +66,7 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
     shorter = (f for f in found if set(f.terms) < set(best.terms))
     as_good = (f for f in shorter if f.residual - best.residual < 10 * f.higher_orders)
     best = min([best, *as_good], key=lambda each: each.price) if best.cause else best
-    covariance, verdict, rivals, notes = best.average_over_schemes(), _adequacy(best), [], []
+    covariance, verdict, rivals, notes = best.average_over_schemes(), adequacy(best), [], []
     numerical = _doubtful_diffusion(best, covariance)
     if verdict != "none" and (
         doubt := something_left(best) or a_series(best) or an_unknown_scale(best)
@@ -90,13 +90,13 @@ def _concluded(found: list[Finalist], pools: Pools, observed: Sequence[Observed]
         verdict=verdict,
         front=_front(best, entry, found),
         rivals=tuple(each.entry() for each in rivals),
-        uncertainties=_by_tidy_term(entry.equation, covariance),
+        uncertainties=by_tidy_term(entry.equation, covariance),
         selection_rates=_probabilities(best, found) if best.rows.is_noisy else {},
         notes=tuple(notes),
     )
 
 
-def _adequacy(best: Finalist) -> Verdict:
+def adequacy(best: Finalist) -> Verdict:
     rows = best.rows
     beyond = (best.residual - max(rows.plausible, rows.faint_noise)) / rows.signal
     gain = rows.deviance(rows.signal) - rows.deviance(best.residual)  # over an empty right side
@@ -151,8 +151,9 @@ def _doubtful_diffusion(best: Finalist, covariance: Floats) -> list[Monomial]:
 
 def _is_symmetry(finalist: Finalist) -> bool:
     """As are u_t = -c u_x, u_t = -a u and u_t = -(x u_x + u) / 2t, which only say that a profile
-    keeps its shape."""
-    return _order_if_linear(finalist) <= finalist.equation.left_side.orders[-1]
+    keeps its shape. An ODE has no profile."""
+    *in_space, in_time = finalist.equation.left_side.orders
+    return bool(in_space) and _order_if_linear(finalist) <= in_time
 
 
 def _order_if_linear(finalist: Finalist) -> float:
@@ -189,7 +190,7 @@ def _front(best: Finalist, answer: Entry, found: Sequence[Finalist]) -> tuple[En
     return tuple(front)
 
 
-def _by_tidy_term(equation: Equation, covariance: Floats) -> tuple[float, ...]:
+def by_tidy_term(equation: Equation, covariance: Floats) -> tuple[float, ...]:
     parts = [Equation("", ((1.0, part),), equation.variables).terms for _, part in equation.parts]
     slopes = np.array([[part.get(term, 0.0) for part in parts] for term in equation.terms])
     return tuple(float(abs(each @ covariance @ each)) ** 0.5 for each in slopes)

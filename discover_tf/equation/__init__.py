@@ -130,6 +130,11 @@ class Equation:
             if self.lhs == f"{field}_{time * order}"
         )
 
+    @property
+    def is_steady(self) -> bool:
+        """Of a PDE."""
+        return self.variables.is_steady(self.left_side.orders[-1])
+
     @cached_property
     def _symbol_names(self) -> list[str]:
         return sorted({symbol.name for term in self.terms for symbol in term.free_symbols})

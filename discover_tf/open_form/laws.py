@@ -47,7 +47,7 @@ class Laws:
             space = problem.bank_space.thinned(_POINTS, _FEWEST_SLICES)
         self.evidence = Evidence(space, problem.lhs, leader)
         bank, variables = self.evidence.bank, space.variables
-        scale = len(variables.fields) * len(variables.space)
+        scale = len(variables.fields) * max(len(variables.space), 1)
         simple = bank.optional(filter(is_polynomial, terms))[: _POLYNOMIALS * scale]
         others = bank.optional(terms)[: _OTHER_TERMS * scale]
         pool = [] if self.config.template else bank.usable([*simple, *others])[0]

@@ -36,7 +36,9 @@ class Slots:
         self._space, self._variables = space, space.variables
         self._axes = range(len(self._variables.space))
         self._fields = [
-            field_atom(self._variables, t.index) for t in library.tokens if t.op == Op.FIELD
+            field_atom(self._variables, t.index)
+            for t in library.tokens
+            if t.op == Op.FIELD and not self._variables.is_parameter(t.index)
         ]
         self._coordinates = [
             Atom(COORDINATE, t.index) for t in library.tokens if t.op == Op.COORDINATE
@@ -46,7 +48,9 @@ class Slots:
             for term in terms
             if cost(term) <= _CARRIER_COST and all(a.kind == FIELD and n > 0 for a, n in term)
         ]
-        slopes = [field.differentiated(axis) for field in self._fields for axis in self._axes]
+        left = space.runs[0].left_side
+        along = self._variables.slope_axes(left.orders[-1] if left else 1)
+        slopes = [field.differentiated(axis) for field in self._fields for axis in along]
         atoms = [*self._fields, *slopes, *self._coordinates]
         found = {atom: argument_of(space, self._tokens(single(atom))) for atom in atoms}
         self._arguments = {atom: each for atom, each in found.items() if each}
@@ -79,7 +83,14 @@ class Slots:
 
     def fluxes(self) -> list[Slot]:
         """(f carrier)_x along one axis, and div(f grad u) and the Laplacian of f along all."""
-        linear = [term for term in self._carriers if sum(power for _, power in term) <= 1]
+        if not self._axes:
+            return []
+        linear = [
+            term
+            for term in self._carriers
+            if sum(power for _, power in term) <= 1
+            and not any(self._variables.is_parameter(atom.number) for atom, _ in term)
+        ]
         slots = [
             Slot((self._diff(axis), *times((HOLE,), self._tokens(carrier))), (argument,))
             for axis in self._axes

@@ -11,7 +11,7 @@ from matplotlib.colors import Normalize, SymLogNorm
 from matplotlib.figure import Figure
 
 from ..runtime.arrays import Floats
-from .style import GREY, annotate, canvas, position, with_unit
+from .style import BLUE, GREY, ORANGE, annotate, canvas, legend, position, with_unit
 
 _MOST_CELLS = 400  # along an axis; a panel has no more pixels
 _SNAPSHOTS = 3
@@ -31,6 +31,10 @@ class View:
     @property
     def clock(self) -> str:
         return list(self.coords)[-1]
+
+    @property
+    def is_line(self) -> bool:
+        return len(self.coords) == 1
 
     @property
     def plane(self) -> list[str]:
@@ -55,7 +59,12 @@ def spread(count: int, most: int) -> list[int]:
 
 
 def field_figure(view: View, name: str, values: Floats) -> Figure:
-    """Over space and time, or as snapshots when there are several space axes."""
+    """Over space and time, as snapshots when there are several space axes, or as a line."""
+    if view.is_line:
+        figure, (panel,) = canvas()
+        panel.plot(view.coords[view.clock], values, color=BLUE)
+        annotate(panel, x=with_unit(view.clock, view.units), y=with_unit(name, view.units))
+        return figure
     views = [view]
     if view.clock not in view.plane:
         moments = spread(values.shape[-1], _SNAPSHOTS)
@@ -72,6 +81,8 @@ def comparison_figure(
     view: View, titles: Sequence[str], first: Floats, second: Floats, may_be_log: bool = True
 ) -> Figure:
     """The two on one scale, and the first minus the second on its own."""
+    if view.is_line:
+        return _compared_lines(view, titles, first, second)
     figure, panels = canvas(3, sharey=True)
     planes = [view.cut(np.where(np.isinf(v), np.nan, v), view.plane) for v in (first, second)]
     difference = [planes[0] - planes[1]]
@@ -82,6 +93,18 @@ def comparison_figure(
     _label_vertical_axis(panels, view)
     if place := view.place(view.plane):
         figure.suptitle(place, fontsize=9.5, parse_math=False)
+    return figure
+
+
+def _compared_lines(view: View, titles: Sequence[str], first: Floats, second: Floats) -> Figure:
+    figure, (both, difference) = canvas(2, width_ratios=(2, 1))
+    times, label = view.coords[view.clock], with_unit(view.clock, view.units)
+    both.plot(times, first, color=BLUE, linewidth=3, alpha=0.4, label=titles[0])
+    both.plot(times, second, color=ORANGE, linewidth=1.2, label=titles[1])
+    annotate(both, x=label)
+    legend(both, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+    difference.plot(times, first - second, color=GREY, linewidth=1)
+    annotate(difference, "Difference", label)
     return figure
 
 

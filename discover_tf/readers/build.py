@@ -261,7 +261,7 @@ def _repeats_axis(column: Variable, coords: Mapping[str, Variable]) -> bool:
 def _squeezed(coords: Mapping[str, Variable]) -> dict[str, Variable]:
     kept = {axis: v for axis, v in coords.items() if v.size > 1}
     time = list(coords)[-1]
-    if time not in kept or len(kept) < 2:
+    if time not in kept or len(kept) < min(len(coords), 2):
         single = listed([v for v in coords.values() if v.size < 2])
         raise NoGridError(f"{single} has just one value; save several times and positions")
     return kept

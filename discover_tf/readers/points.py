@@ -37,7 +37,7 @@ def split_runs(
         keys = np.where(points.isna().all(axis=1), np.nan, np.nan_to_num(label.values, nan=-np.inf))
         groups = points.groupby(keys, sort=False)
         starts, ends, sizes = groups.min(), groups.max(), groups.size()
-        spans = (ends > starts)[time] & (ends > starts)[space].any(axis=1)
+        spans = (ends > starts)[time] & (ends > starts)[space or [time]].any(axis=1)
         if len(sizes) < 2 or 2 * sizes[spans].sum() <= label.size:
             continue
         if starts[time][spans].max() >= ends[time][spans].min() and spans.sum() > 1:

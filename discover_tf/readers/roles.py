@@ -45,16 +45,20 @@ def choose_coordinates(variables: Sequence[Variable], options: Options) -> dict[
     else:
         found = [(None, v) for v in recognised(variables, options)]
     time = _time(found, options)
+    if time and _is_time_series(time, [v for _, v in found], variables, options):
+        name = next(name for name, v in found if v is time)
+        return {name or _axis_name(time, True, options): time}
     if not found and [v.key for v in variables] == ["u"]:
         raise NoGridError(_no_coordinates(variables[0]))
     if time is None or len(found) < 2:
         lacking = "time" if time is None else "space"
         among = [v for _, v in found] if options.coords else variables
+        for_odes = "; for time series, name the left sides with lhs" * (time is not None)
         raise NoGridError(
             f"found no {lacking} coordinate among {listed(among)}; for a grid, list space and time "
             "in coords, by key (--coords x=position,t=age), or by spacing in the order of the "
             "stored axes (--coords x=0.1,t=0.01); for a table, name the column to explain "
-            "with target"
+            f"with target{for_odes}"
         )
     named = [(name or _axis_name(v, v is time, options), v) for name, v in found]
     for name in (name for name, _ in named if further_axis(name) and len(named) > 2):
@@ -64,6 +68,22 @@ def choose_coordinates(variables: Sequence[Variable], options: Options) -> dict[
         )
     named = [("x" if further_axis(name) else name, v) for name, v in named]
     return by_name(sorted(named, key=lambda pair: pair[1] is time), "coords")
+
+
+def _is_time_series(
+    time: Variable, found: Sequence[Variable], variables: Sequence[Variable], options: Options
+) -> bool:
+    """Whether the options ask for ODEs, of vectors as long as `time`.
+
+    Their fields may be called x, y and z. But beside a position x, a left side y_t makes only y one.
+    """
+    if len(time.lengths) != 1 or any(v.lengths[1:] for v in foremost(variables)):
+        return False
+    space = [v.name.casefold() for v in found if v is not time]
+    if not space or options.coords:
+        return not space and bool(options.lhs or options.coords)
+    on_left = {lhs.rpartition("_")[0].casefold() for lhs in options.lhs}
+    return space[0] in on_left or (bool(on_left.intersection(space)) and is_monotonic(time))
 
 
 def _no_coordinates(array: Variable) -> str:

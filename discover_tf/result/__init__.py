@@ -28,6 +28,10 @@ MEANINGS: dict[Verdict, str] = {
     "none": "Even the closest attempt leaves too much of the left side unexplained.",
     "unchecked": "This is simply the highest reward; nothing has tested whether it is the law.",
 }
+RUNS_DIFFER = (
+    "The runs share these terms but not their coefficients, so the equation shows the mean over "
+    "the runs. Give what differs between them as parameters, to find one law for all."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -177,7 +181,7 @@ class Result(Findings):
             f"result.curves[{name!r}] has it as a function, a table and a plot."
             for name, curve in self.curves.items()
         ]
-        if self.verdict == "approximate" and not self.curves:
+        if self.verdict == "approximate" and not (self.curves or RUNS_DIFFER in self.notes):
             is_open = self.config.open_form is not False  # it has tried constants already
             constants = "" if is_open else "fitted constants (library.constants), "
             lines.append(f"The true terms may need {constants}other operators or a finer grid.")

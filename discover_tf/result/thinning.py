@@ -12,12 +12,13 @@ from ..runtime.arrays import Floats
 from ..task.pde.dataset import PDEDataset
 from ..task.pde.grid import Run
 from ..task.pde.terms import TermSpace
+from ..task.pde.weak_form import taper
 from ..task.regression.dataset import TabularDataset
 from .preview import Preview
 
 _MOST_ROWS = 5000
 # By the number of space axes: the most points kept along each of them, and along time.
-_MOST_POINTS = {1: (256, 200), 2: (96, 5), 3: (24, 3)}
+_MOST_POINTS = {0: (0, 2000), 1: (256, 200), 2: (96, 5), 3: (24, 3)}
 
 
 def table_preview(table: TabularDataset, equation: Equation) -> Preview:
@@ -102,6 +103,8 @@ def _weights(run: Run) -> list[Floats]:
 def _averaged(run: Run, values: Floats) -> Floats:
     """Over each window. As in a fit, a point that is left out counts as zero."""
     values = np.where(np.isfinite(values) & np.isfinite(run.target), values, 0)
+    if run.is_tapered:
+        values = values * taper(np.isfinite(run.target))
     for weights in _weights(run):
         values = np.tensordot(values, weights, (0, 1))
     return values

@@ -13,11 +13,14 @@ from ..runtime.arrays import Floats
 from ..task.data import Data
 from ..task.pde.dataset import PDEDataset
 from ..task.pde.noise import roughness
+from ..task.pde.obstacles import solid_region
 from ..task.pde.scattered import ScatteredDataset
 from .law import Law
+from .posedness import is_boundary_value_problem
 from .run import Layout
 from .solver import Status, Tolerance, integrate
 from .space import Space
+from .start import fit_start
 from .system import System
 
 _RIPPLE = 0.1  # the share of the noise in the start that an implicit step may add to it
@@ -56,18 +59,30 @@ def simulate(
         raise DiscoverError(
             "scattered points give no start or edges; pass a grid, as in simulate(data)"
         )
+    for equation in equations:
+        if is_boundary_value_problem(equation, dataset):
+            raise DiscoverError(
+                "it is a steady law, which its whole boundary determines, so it has no start to "
+                "march from; solve it with a solver for boundary-value problems"
+            )
     law = Law(equations)
     layout = Layout(dataset, law.axes)
     run = layout.run(dataset)
-    system = System(law, Space(run.space, law.derivatives), run)
-    solution = integrate(system, len(run.times), _tolerance(system, tolerance), deadline)
+    solid = np.any([solid_region(run.fields[name], 0) for name in law.fields], axis=0)
+    system = System(law, Space(run.space, law.derivatives, held=solid), run)
+    accuracy = _tolerance(system, tolerance)
+    is_start_fitted = not run.space and fit_start(system, accuracy, deadline)
+    solution = integrate(system, len(run.times), accuracy, deadline)
     fields, reached = system.fields(solution.states), float(run.times[0] + solution.elapsed)
     by_time, error = _errors(fields, run.fields)
     error = error if solution.status == "complete" else math.nan
     at = f"{law.axes[-1]} = {reached:.4g}"
     message = _MESSAGES[solution.status].format(at=at, error=100 * error)
-    if law.inputs:
-        message += f" Taken from the data throughout: {', '.join(law.inputs)}."
+    given = [name for name in law.inputs if name in dataset.fields]
+    if given := given + ["the solid region"] * bool(solid.any()):
+        message += f" Taken from the data throughout: {', '.join(given)}."
+    if is_start_fitted:
+        message += " The start was fitted to the first values, since they are noisy."
     return Simulation(
         coords=dict(dataset.coords),
         fields={name: layout.as_in_data(values) for name, values in fields.items()},
@@ -97,10 +112,10 @@ def matching_run(equations: Sequence[Equation], data: Data, run: int = 0) -> PDE
         raise DiscoverError(f"the equation needs a PDEDataset, not a {type(dataset).__name__}")
     needed = {each.left_side.field for each in equations}
     needed |= {field for each in equations for field, _ in each.derivatives().values()}
-    if set(dataset.coords) != set(variables.axes) or not needed <= set(dataset.fields):
+    if set(dataset.coords) != set(variables.axes) or not needed <= set(dataset.inputs):
         raise DiscoverError(
             f"{dataset} does not suit the equation; "
-            f"give data with axes {list(variables.axes)} and fields {sorted(needed)}"
+            f"give data with axes {list(variables.axes)} and fields or parameters {sorted(needed)}"
         )
     return dataset
 

@@ -50,6 +50,11 @@ def is_well_posed(equation: Equation, dataset: PDEDataset) -> bool:
     return True
 
 
+def is_boundary_value_problem(equation: Equation, dataset: PDEDataset) -> bool:
+    """Whether it is steady and cannot be marched along the last axis, as elliptic laws cannot."""
+    return equation.is_steady and not is_well_posed(equation, dataset)
+
+
 def _is_ill_posed(law: Law, slopes: Floats, k: Floats) -> bool:
     longer, shorter = _exponents(law, slopes, k), _exponents(law, slopes, 2 * k)
     grows = (longer.real > 0) & (shorter.real > _UNBOUNDED * longer.real)

@@ -50,7 +50,7 @@ class Layout:
         self._kept: tuple[Any, ...] = (self.in_time, *(part for _, part in used[1:]))
 
     def run(self, dataset: PDEDataset) -> Run:
-        fields = {name: u.transpose(self._order)[self._kept] for name, u in dataset.fields.items()}
+        fields = {name: u.transpose(self._order)[self._kept] for name, u in dataset.inputs.items()}
         return Run(self._times, self._space, fields)
 
     def as_in_data(self, values: Floats) -> Floats:

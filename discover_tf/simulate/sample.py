@@ -17,7 +17,7 @@ _STARTS, _LONGEST = (0.1, 0.37, 0.64), 0.27
 # second order in time gets twice that, since at first the given velocity decides the change.
 _CLEAR_CHANGE = 0.5
 _MOST_INTERVALS = 12  # which is plenty to interpolate a change of that size
-_LONGEST_SIDE = {1: 512, 2: 40, 3: 14}  # by the number of space axes
+_LONGEST_SIDE = {0: 1, 1: 512, 2: 40, 3: 14}  # by the number of space axes
 # An axis is thinned while it keeps (k h)^2 below this, which is 25 points to a wavelength.
 _RESOLVED = 0.06
 # A fourth difference of this many standard deviations of the field marks a jump: a front of the

@@ -36,7 +36,7 @@ class Space:
         banded = _banded_order(axes)
         self.free, self.held = banded[free[banded]], banded[~free[banded]]
         self.order = np.concatenate([self.free, self.held])
-        self.places = np.unravel_index(self.free, self.shape)
+        self.places = np.unravel_index(self.free, self.shape) if axes else ()
 
         self._along = cache(lambda index, order: _along(axes[index], order, scheme))
         columns, weights = zip(*map(self._matrix, derivatives), strict=True)
@@ -71,7 +71,8 @@ def _banded_order(axes: Sequence[Axis]) -> Ints:
 
     If that axis is periodic it is taken from both ends in turn, so that its seam is no exception.
     """
-    shape = [len(axis.values) for axis in axes]
+    if not (shape := [len(axis.values) for axis in axes]):
+        return np.zeros(1, np.int64)
     longest = int(np.argmax(shape))
     indices = np.moveaxis(np.arange(np.prod(shape)).reshape(shape), longest, 0)
     if axes[longest].period is not None:

@@ -66,6 +66,20 @@ def checked_errors(
     return MappingProxyType(checked)
 
 
+def checked_parameters(parameters: Mapping[str, float] | None) -> Mapping[str, float]:
+    """In the order of their names, so that runs may list them in any."""
+    if not isinstance(parameters, Mapping | None):
+        raise DiscoverError("parameters must be given by name, as in parameters={'nu': 0.1}")
+    check_names(list(parameters or ()))
+    checked = {}
+    for name, given in sorted((parameters or {}).items()):
+        value = real_array(f"parameter {name!r}", given)
+        if value.size != 1 or np.isnan(value).any():
+            raise DiscoverError(f"parameter {name!r} must be one number; what varies is a field")
+        checked[name] = float(value.item())
+    return MappingProxyType(checked)
+
+
 class ReadOnlyState:
     """Lets a data set pickle. A mapping proxy cannot, and its arrays would become writable."""
 

@@ -18,6 +18,8 @@ def runs_of(data: Data) -> list[PDEDataset]:
             "expected a data set or a list of gridded runs; see load and PDEDataset.from_arrays"
         )
     for run in checked:
+        if run.parameters.keys() != checked[0].parameters.keys():
+            raise DiscoverError(f"{run} and {checked[0]} must name the same parameters")
         if (run.variables, run.left_sides) != (checked[0].variables, checked[0].left_sides):
             raise DiscoverError(f"{run} and {checked[0]} differ in fields, axes or left side")
     return checked

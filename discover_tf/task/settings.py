@@ -47,6 +47,10 @@ def settle_grid(
 
 def settle_points(config: DiscoverConfig, data: PDEDataset, lhs: str) -> DiscoverConfig:
     """For the PINN mode, which has no stencils and always ends with stability selection."""
+    if data.parameters or not data.variables.space:
+        raise DiscoverError(
+            "the PINN mode needs a space axis and takes no parameters; give a grid, and no pinn"
+        )
     for name in _FOR_STENCILS:
         if getattr(config, name) not in (None, ()):
             raise DiscoverError(f"{name} has no meaning in the PINN mode; leave it out")
@@ -104,7 +108,7 @@ def _with_library(config: DiscoverConfig, runs: Sequence[PDEDataset], lhs: str) 
     derivatives = [derivative_name(order, axis) for axis in space for order in DERIVATIVE_ORDERS]
     time_order = runs[0].parse_left_side(lhs)[2]
     derivatives += [derivative_name(n, time) for n in range(1, time_order)]
-    is_positive = (all(np.fmin.reduce(r.fields[f], None) > 0 for r in runs) for f in runs[0].fields)
+    is_positive = (all(np.fmin.reduce(r.inputs[f], None) > 0 for r in runs) for f in runs[0].inputs)
     operators = [*_POINTWISE_OPERATORS, *["log", "sqrt"] * any(is_positive), *derivatives]
     variables = variables_of(runs[0], config)
     library = _spell_out(config.library, variables, operators)

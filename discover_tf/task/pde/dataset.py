@@ -11,7 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...errors import DiscoverError, unknown
 from ...library import Variables, refuse_reserved
-from ..arrays import ReadOnlyState, check_names, checked_errors, checked_units, real_array
+from ..arrays import (
+    ReadOnlyState,
+    check_names,
+    checked_errors,
+    checked_parameters,
+    checked_units,
+    real_array,
+)
 
 MAX_SPACE_AXES = 3
 MAX_TIME_ORDER = 2
@@ -30,6 +37,7 @@ class PDEDataset(ReadOnlyState):
     notes: tuple[str, ...] = ()  # on how a file was read, a sentence each
     # The user's error bars, for some fields: a standard deviation for each value.
     errors: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    parameters: Mapping[str, float] = field(default_factory=dict)  # numbers that terms may use
     # Set by the loaders alone, and lost by any copy with changes.
     published_as: str | None = field(default=None, init=False)
 
@@ -44,15 +52,18 @@ class PDEDataset(ReadOnlyState):
         units: Mapping[str, str] | None = None,
         *,
         errors: Mapping[str, ArrayLike] | None = None,
+        parameters: Mapping[str, float] | None = None,
     ) -> "PDEDataset":
         """Every field has one axis per entry of `coords`, in that order.
 
         `lhs` names a field and the time axis, such as "u_t" or "u_tt"; a list asks for several
         equations. `periodic` names the space axes that wrap around, or is True for all of them.
         `errors` has error bars by field, in any shape that broadcasts to the field's.
+        `parameters` has this run's settings, such as {"nu": 0.1}, which terms may use.
         """
-        check_names([*coords, *fields])
-        refuse_reserved([*coords, *fields])
+        numbers = checked_parameters(parameters)
+        check_names(names := [*coords, *fields, *numbers])
+        refuse_reserved(names)
         axes = {axis: _coordinate(axis, values) for axis, values in coords.items()}
         arrays = {each: real_array(f"field {each!r}", values) for each, values in fields.items()}
         dataset = cls(
@@ -61,7 +72,8 @@ class PDEDataset(ReadOnlyState):
             (lhs,) if isinstance(lhs, str) else tuple(lhs),
             frozenset(),
             name,
-            checked_units(units, [*coords, *fields]),
+            checked_units(units, names),
+            parameters=numbers,
         )
         if periodic is True:
             periodic = dataset.variables.space
@@ -73,9 +85,9 @@ class PDEDataset(ReadOnlyState):
         return replace(dataset, periodic=frozenset(periodic or ()), errors=bars)
 
     def __post_init__(self) -> None:
-        if not 1 <= len(self.coords) - 1 <= MAX_SPACE_AXES:
+        if not 0 <= len(self.coords) - 1 <= MAX_SPACE_AXES:
             raise DiscoverError(
-                f"coords must have time and 1 to {MAX_SPACE_AXES} space axes, "
+                f"coords must have time and up to {MAX_SPACE_AXES} space axes, "
                 f"not {list(self.coords)}"
             )
         for name, values in self.fields.items():
@@ -111,7 +123,14 @@ class PDEDataset(ReadOnlyState):
         """Everything that a fit depends on."""
         rest = {"left_sides": self.left_sides, "periodic": sorted(self.periodic)}
         bars = {"errors": self.errors} if self.errors else {}
-        return {"coords": self.coords, "fields": self.fields, **rest, **bars}
+        numbers = {"parameters": self.parameters} if self.parameters else {}
+        return {"coords": self.coords, "fields": self.fields, **rest, **bars, **numbers}
+
+    @property
+    def inputs(self) -> dict[str, NDArray[np.float64]]:
+        """An array for each of `variables.fields`: the fields, and then the parameters."""
+        constants = {name: np.broadcast_to(n, self.shape) for name, n in self.parameters.items()}
+        return {**self.fields, **constants}
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -127,8 +146,9 @@ class PDEDataset(ReadOnlyState):
 
     @property
     def variables(self) -> Variables:
-        time = self.left_side[1]
-        return Variables(tuple(self.fields), (*(a for a in self.coords if a != time), time))
+        time, parameters = self.left_side[1], tuple(self.parameters)
+        axes = (*(axis for axis in self.coords if axis != time), time)
+        return Variables((*self.fields, *parameters), axes, parameters=parameters)
 
     def parse_left_side(self, lhs: str) -> tuple[str, str, int]:
         """The field, the time axis and the order of a derivative such as "u_tt"."""
@@ -145,7 +165,8 @@ class PDEDataset(ReadOnlyState):
     def __repr__(self) -> str:
         grid = " x ".join(f"{axis}: {len(values)}" for axis, values in self.coords.items())
         sides = ", ".join(self.left_sides)
-        return f"PDEDataset({self.name!r}, {sides}, fields {list(self.fields)}, {grid})"
+        numbers = "".join(f", {name} = {value:g}" for name, value in self.parameters.items())
+        return f"PDEDataset({self.name!r}, {sides}, fields {list(self.fields)}, {grid}{numbers})"
 
 
 def _is_geographic(axis: str, unit: str) -> bool:

@@ -158,8 +158,8 @@ def lagrange_derivative(nodes: Floats, order: int) -> Floats:
 
 def pack(stencils: Mapping[int, tuple[Stencil, int]]) -> Stencils:
     """One padded table for the kernels, from (stencil, stride) by stencil number."""
-    shapes = np.array([stencil.points.shape for stencil, _ in stencils.values()])
-    shape = (max(stencils) + 1, *shapes.max(axis=0))
+    shapes = np.array([(1, 1), *(stencil.points.shape for stencil, _ in stencils.values())])
+    shape = (max(stencils, default=0) + 1, *shapes.max(axis=0))
     table = Stencils(
         np.zeros(shape, np.int64),
         np.zeros(shape),

@@ -20,7 +20,7 @@ from ...runtime.arrays import Floats
 from .dataset import PDEDataset
 from .finite_diff import SCHEMES, Axis, Scheme, pack, time_derivative
 from .holes import leave_out_near_holes
-from .weak_form import make_windows
+from .weak_form import make_windows, taper
 
 _SEAM_POINTS = 4
 _EDGE_POINTS = 4
@@ -33,6 +33,7 @@ class Run(NamedTuple):
     axes: list[Axis]  # as used: space in order, then time
     left_side: Derivative | None = None  # None where no stencil can differentiate it
     units: Mapping[str, str] = MappingProxyType({})
+    is_tapered: bool = False
 
     @property
     def size(self) -> int:
@@ -61,6 +62,21 @@ class Run(NamedTuple):
             flat = np.where(np.isnan(self.grid.inputs[-1]), np.nan, flat)
         return np.moveaxis(flat.reshape(*flat.shape[:-1], times, *space), flat.ndim - 1, -1)
 
+    def tapered(self) -> "Run":
+        """With windows that fade out towards the holes, if it has any."""
+        if not (self.grid.has_holes and self.axes[1:]):
+            return self
+        windows = make_windows(self.axes, _strides(self.axes), is_tapered=True)
+        return self._replace(grid=self.grid._replace(windows=windows), is_tapered=True)
+
+    @property
+    def evaluated(self) -> Grid:
+        """For an evaluator: after the inputs come any taper, and the left side once more."""
+        if not self.is_tapered:
+            return self.grid
+        inputs, factor = self.grid.inputs, np.moveaxis(taper(~np.isnan(self.target)), -1, 0)
+        return self.grid._replace(inputs=np.vstack([inputs, factor.ravel(), inputs[-1]]))
+
     def thinned(self, most_points: int, fewest_slices: int) -> "Run":
         """Evenly chosen time slices. Time derivatives are inputs, so they keep their accuracy."""
         grid, (*space, time) = self.grid, self.axes
@@ -71,7 +87,8 @@ class Run(NamedTuple):
         kept = ((np.arange(count) + 0.5) * n_times / count).astype(int)
         inputs = grid.inputs.reshape(-1, n_times, points).take(kept, axis=1)
         axes = [*space, time._replace(values=time.values[kept])]
-        windows, flat = make_windows(axes, _strides(axes)), inputs.reshape(len(inputs), -1)
+        windows = make_windows(axes, _strides(axes), self.is_tapered)
+        flat = inputs.reshape(len(inputs), -1)
         grid = grid._replace(inputs=flat, times=axes[-1].values, windows=windows)
         return self._replace(grid=grid, axes=axes)
 
@@ -88,9 +105,9 @@ def prepare(dataset: PDEDataset, lhs: str, config: DiscoverConfig) -> Run:
     stencils = space_stencils(scheme, axes)
 
     target_field, _, time_order = dataset.parse_left_side(lhs)
-    n_fields = len(dataset.fields)
+    n_fields = len(dataset.inputs)
     inputs = np.empty((time_order * n_fields + 1, len(time.values) * math.prod(sizes)))
-    for index, (name, values) in enumerate(dataset.fields.items()):
+    for index, (name, values) in enumerate(dataset.inputs.items()):
         inputs[index].reshape(len(time.values), *sizes)[...] = values[kept].transpose(order)
         for degree in range(1, time_order):
             time_derivative(scheme, time, degree, inputs[index], inputs[degree * n_fields + index])
@@ -104,7 +121,7 @@ def prepare(dataset: PDEDataset, lhs: str, config: DiscoverConfig) -> Run:
     mesh = np.meshgrid(*(axis.values for axis in space), indexing="ij")
     grid = Grid(
         inputs,
-        np.array(mesh).reshape(len(space), -1),
+        np.array(mesh).reshape(len(space), math.prod(sizes)),
         time.values,
         stencils,
         make_windows(axes, strides),

@@ -6,8 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from ...execute.evaluator import Evaluator
-from ...execute.forest import TARGET, Forest, Keys
+from ...execute.forest import ARGUMENT, LEFT, NO_NODE, OP, RIGHT, TARGET, Forest, Keys
 from ...execute.linear import row_products
+from ...functions import Op
 from ...runtime.arrays import Floats, Ints
 from ..cache import BoundedCache
 
@@ -53,8 +54,10 @@ class PairProducts:
 class StoredVectors:
     """A fit on the image of a linear map. Each term is evaluated once, and its image is kept."""
 
-    def __init__(self, evaluators: Sequence[Evaluator], cache_bytes: int) -> None:
-        self._evaluators = evaluators
+    def __init__(
+        self, evaluators: Sequence[Evaluator], cache_bytes: int, are_tapered: Sequence[bool]
+    ) -> None:
+        self._evaluators, self._are_tapered = evaluators, are_tapered
         self._length = sum(int(each.grid.windows.layout[:, 2].prod()) for each in evaluators)
         self.cache: BoundedCache[Floats] = BoundedCache(cache_bytes, value_bytes=8 * self._length)
 
@@ -63,7 +66,12 @@ class StoredVectors:
 
         def evaluate(unseen: list[int]) -> list[Floats]:
             nodes = _select(wanted, keys, unseen)
-            by_run = [each.projections(forest.nodes, nodes) for each in self._evaluators]
+            by_run = [
+                _tapered(each, forest.nodes, nodes)
+                if is_tapered
+                else each.projections(forest.nodes, nodes)
+                for each, is_tapered in zip(self._evaluators, self._are_tapered, strict=True)
+            ]
             # Copied, since a view would keep its whole batch alive.
             return [vector.copy() for vector in np.concatenate(by_run, axis=1)]
 
@@ -78,6 +86,19 @@ class StoredVectors:
 
     def target(self, forest: Forest) -> Floats:
         return np.asarray(self.vectors(forest, np.array([TARGET]))[0])
+
+
+def _tapered(evaluator: Evaluator, nodes: Ints, wanted: Ints) -> Floats:
+    """The projections of each node times the taper, which is the last input but one."""
+    added = np.zeros((1 + len(wanted), nodes.shape[1]), np.int64)
+    added[0, [OP, ARGUMENT, LEFT, RIGHT]] = (
+        Op.FIELD,
+        len(evaluator.grid.inputs) - 2,
+        NO_NODE,
+        NO_NODE,
+    )
+    added[1:, OP], added[1:, LEFT], added[1:, RIGHT] = Op.MUL, wanted, len(nodes)
+    return evaluator.projections(np.vstack([nodes, added]), len(nodes) + np.arange(1, len(added)))
 
 
 def _select(items: Ints, keys: list[int], chosen: list[int]) -> Ints:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...errors import DiscoverError
 from ...library import refuse_reserved
-from ..arrays import check_names, checked_errors, checked_units, real_array
+from ..arrays import check_names, checked_errors, checked_parameters, checked_units, real_array
 from .dataset import PDEDataset
 
 _FLAT = 1e-6  # a cloud this thin, relative to its extent, has no derivative across it
@@ -30,11 +30,13 @@ class ScatteredDataset(PDEDataset):
         units: Mapping[str, str] | None = None,
         *,
         errors: Mapping[str, ArrayLike] | None = None,
+        parameters: Mapping[str, float] | None = None,
     ) -> "ScatteredDataset":
         """Points may come in any order, and may repeat. NaN in a field is a missing value."""
         if periodic:
             raise DiscoverError("periodic does not apply to scattered points; leave it out")
-        check_names(names := [*coords, *fields])
+        numbers = checked_parameters(parameters)
+        check_names(names := [*coords, *fields, *numbers])
         refuse_reserved(names)
         return cls(
             _vectors("coordinate", coords),
@@ -44,6 +46,7 @@ class ScatteredDataset(PDEDataset):
             name,
             checked_units(units, names),
             errors=checked_errors(errors, vectors),
+            parameters=numbers,
         )
 
     def __post_init__(self) -> None:

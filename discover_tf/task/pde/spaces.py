@@ -15,6 +15,7 @@ from .grid import Run, prepare, used_axis
 from .noise import FAINTEST, noise_share
 from .noise.model import NoiseModel, NoisySpace
 from .noise.smoothing import Smoothing
+from .obstacles import without_obstacles
 from .terms import TermSpace
 from .weak_form import windows_for_noise
 
@@ -37,6 +38,7 @@ class Spaces:
         "weak_form",
         "crop",
         "noise",
+        "selection",
         "memory_budget_mb",
         "device",
         "custom_operators",
@@ -45,13 +47,19 @@ class Spaces:
     def __init__(
         self, datasets: Sequence[PDEDataset], lhs: str, variables: Variables, config: DiscoverConfig
     ) -> None:
+        remarks: tuple[str, ...] = ()
+        if config.selection == "front":  # a choice by reward takes the data as the references do
+            datasets, remarks = without_obstacles(datasets)
         self._variables, self._config, self._datasets = variables, config, datasets
         # Not a method, since the noise model keeps it, and a cycle would hold all the arrays.
         self._prepare = partial(prepare, lhs=lhs, config=config.replace(crop=()))
         self._smoothings = _smoothings(datasets, config)
         if not self._smoothings:
             runs = [prepare(dataset, lhs, config) for dataset in datasets]
+            if can_smooth(config) and variables.is_steady(datasets[0].parse_left_side(lhs)[2]):
+                runs = [run.tapered() for run in runs]  # its holes are its boundary
             self.whole = self._usual = self._space(runs)
+            self.whole.remarks = remarks
             self.n_left_out = sum(run.n_left_out for run in runs)
             self.n_points = sum(run.size for run in runs) - self.n_left_out
             return
@@ -59,6 +67,7 @@ class Spaces:
         self._usual = self._space(runs)
         runs = list(map(self._with_windows_for_noise, runs, self._smoothings))
         self.whole = noisy = NoisySpace(runs, self._variables, config)
+        noisy.remarks = remarks
         noisy.noise = NoiseModel(self._space(runs), self._smoothings, self._prepare)
         self.n_left_out = sum(each.n_missing for each in self._smoothings)
         self.n_points = sum(each.measured.size for each in self._smoothings) - self.n_left_out

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -25,15 +25,17 @@ class TermSpace:
     """Terms as columns whose rows are the grid points, or the windows, of all the runs."""
 
     noise_floor = 0.0  # about the relative residual that noise leaves
+    remarks: tuple[str, ...] = ()  # on what was left out of the data
 
     def __init__(self, runs: Sequence[Run], variables: Variables, config: DiscoverConfig) -> None:
         self.runs, self.variables, self.config = runs, variables, config
         budget = int(config.memory_budget_mb * 2**20)
         self._evaluators = [
-            make_evaluator(run.grid, budget // 2 // len(runs), config.device) for run in runs
+            make_evaluator(run.evaluated, budget // 2 // len(runs), config.device) for run in runs
         ]
         self.device = max(each.device for each in self._evaluators)  # "cuda" if any run is
-        kind = StoredVectors if config.weak_form else PairProducts
+        stored = partial(StoredVectors, are_tapered=[run.is_tapered for run in runs])
+        kind = stored if config.weak_form else PairProducts
         self.reduction: Reduction = kind(self._evaluators, budget * 3 // 8)
         self._changed: dict[tuple[int, Change], TermSpace] = {}
 
@@ -48,6 +50,10 @@ class TermSpace:
         if config == self.config and all(map(operator.is_, runs, self.runs)):
             return self
         return TermSpace(runs, self.variables, config)
+
+    def alone(self, run: int) -> "TermSpace":
+        """The same terms on one of the runs."""
+        return TermSpace([self.runs[run]], self.variables, self.config)
 
     @cached_property
     def cruder(self) -> "TermSpace":

@@ -7,6 +7,8 @@ smoothly at their ends, which mutes the error of one-sided stencils without a cr
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
+from numpy.typing import NDArray
 
 from ...execute.linear import Windows
 from ...runtime.arrays import Floats
@@ -15,7 +17,8 @@ from .splines import FEWEST, b_splines
 
 _SMOOTHNESS = 6
 # By the number of space axes: windows per axis, and the share of the axis that each covers.
-_LAYOUTS = {1: (20, 0.2), 2: (8, 0.4), 3: (5, 0.5)}
+_LAYOUTS = {0: (200, 0.02), 1: (20, 0.2), 2: (8, 0.4), 3: (5, 0.5)}
+_TAPERED_LAYOUT = (12, 0.4)  # wider, since the taper narrows them
 _FEWEST_POINTS_IN_WINDOW = 8
 
 # For noisy data: the order to which windows vanish at an edge, and their numbers.
@@ -23,14 +26,25 @@ _VANISHING_IN_SPACE, _VANISHING_IN_TIME = 4, 2
 _PER_RANK, _FEWEST_WINDOWS, _FEWEST_ROWS, _MOST_ROWS = 0.8, 6, 80, 600
 
 
-def make_windows(axes: Sequence[Axis], strides: Sequence[int]) -> Windows:
-    count, share = _LAYOUTS[len(axes) - 1]
+def make_windows(axes: Sequence[Axis], strides: Sequence[int], is_tapered: bool = False) -> Windows:
+    count, share = _TAPERED_LAYOUT if is_tapered else _LAYOUTS[len(axes) - 1]
     by_axis = []
     for axis in axes:
         n = len(axis.values)
         width = min(max(share * (n - 1), _FEWEST_POINTS_IN_WINDOW), n - 1)
         by_axis.append(_bumps(axis.values, min(count, max(n // 2, 1)), width))
     return _pack(axes, by_axis, strides)
+
+
+def taper(is_used: NDArray[np.bool_]) -> Floats:
+    """A factor for all windows, which rises smoothly from the holes over half a window's width.
+
+    Averaging a second derivative cancels a mesh's errors only if the window and its slope vanish
+    where it ends, as they do not where a hole cuts it.
+    """
+    steps = 2 / (_TAPERED_LAYOUT[1] * np.array(is_used.shape))
+    distance = scipy.ndimage.distance_transform_edt(is_used, steps)
+    return np.asarray((1 - np.maximum(1 - distance, 0) ** 2) ** 2)
 
 
 def windows_for_noise(

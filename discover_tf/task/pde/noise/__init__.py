@@ -37,7 +37,7 @@ def add_noise(dataset: PDEDataset, level: float, seed: int | np.random.Generator
 
 def some_lines(values: Floats, axis: int, most_points: int) -> Floats:
     """(points, lines): lines along one axis, taken evenly from the whole array."""
-    along = np.moveaxis(values, axis, 0)
+    along = np.moveaxis(values, axis, 0)[..., None]  # a time series is one line
     count = along.size // len(along)
     chosen = np.linspace(0, count - 1, min(count, max(most_points // len(along), 1))).astype(int)
     return np.asarray(np.moveaxis(along, 0, -1)[np.unravel_index(chosen, along.shape[1:])].T)

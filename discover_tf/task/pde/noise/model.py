@@ -48,7 +48,7 @@ class NoiseModel:
     @property
     def shares(self) -> dict[str, float]:
         """Each field's noise over its spread, in the noisiest run."""
-        names = self._space.variables.fields
+        names = self._smoothings[0].shares
         return {name: max(each.shares[name] for each in self._smoothings) for name in names}
 
     @property
@@ -69,6 +69,9 @@ class NoiseModel:
             f"data was smoothed to {splines} splines, and fitted over "
             f"{size(run.grid.windows.layout[:, 2])} windows"
         )
+
+    def alone(self, index: int) -> "NoiseModel":
+        return NoiseModel(self._space.alone(index), [self._smoothings[index]], self._prepare)
 
     def coarsening(self, axis: str) -> float:
         """The smoothed grid's step over that of the measurements."""
@@ -164,6 +167,8 @@ class NoiseModel:
         slopes = [(*equation.left_side, used * 1.0)]
         values = {name: self._space.values([each], index)[0] for name, each in symbols.items()}
         for name, derivative in sorted(equation.derivatives().items()):
+            if derivative.field in self._space.variables.parameters:
+                continue
             step = _STEP * (np.nanmax(np.abs(values[name])) or 1)
             moved = (values | {name: values[name] + s} for s in (-step, step))
             with np.errstate(all="ignore"):
@@ -206,9 +211,16 @@ class NoisySpace(TermSpace):
 
     noise: NoiseModel
 
+    def alone(self, run: int) -> "NoisySpace":
+        space = NoisySpace([self.runs[run]], self.variables, self.config)
+        space.noise = self.noise.alone(run)
+        return space
+
 
 def _weighed(values: Floats, windows: Sequence[Floats], shapes: Sequence[Floats]) -> Floats:
     """Each leading axis in turn is summed against a window times a shape, which become the last."""
+    if values.ndim == 1 and shapes:  # a long series has too many products of these to store
+        return np.asarray((windows[0] * values) @ shapes[0])
     for own_windows, own_shapes in zip(windows, shapes, strict=False):
         values = np.tensordot(values, own_windows.T[:, :, None] * own_shapes[:, None], (0, 0))
     return values

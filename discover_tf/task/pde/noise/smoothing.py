@@ -92,7 +92,8 @@ class Smoothing:
             name: size * self.profiles.get(name, 1) * self._white(rng, self.dataset.coords)
             for name, size in self.noise.items()
         }
-        return replace(self.dataset, fields=MappingProxyType(fields))
+        exact = dict.fromkeys(self.dataset.parameters, 0.0)
+        return replace(self.dataset, fields=MappingProxyType(fields), parameters=exact)
 
     def _white(self, rng: np.random.Generator, grid: Mapping[str, Floats]) -> Floats:
         shape = [count or len(at) for count, at in zip(self.counts, grid.values(), strict=True)]
