@@ -89,7 +89,7 @@ def _fit(result: Result) -> Items:
         yield Picture(
             "left_side",
             maps.comparison_figure(view, titles, preview.observed, preview.predicted),
-            f"The left side from the data and from {source}, on one colour scale. "
+            f"The left side from the data and from {source}, on one scale. "
             f"Observed minus predicted has a scale of its own.{rows}",
         )
     figure = charts.parity_figure(name, preview.observed, preview.predicted)
@@ -151,8 +151,9 @@ def _simulation(result: Result, run: "PDEDataset", seconds: float) -> Items:
     except DiscoverError as error:
         yield f"The equation could not be integrated: {error}."
         return
-    yield f"Integrated from the start and the edges of {run.name!r}. {simulation.message}"
     axes = result.best.equation.variables.axes
+    edges = " and the edges" * (len(axes) > 1)
+    yield f"Integrated from the start{edges} of {run.name!r}. {simulation.message}"
     times, order = run.coords[axes[-1]], [list(run.coords).index(axis) for axis in axes]
     if simulation.status == "timed out":
         yield f"The limit was {seconds:g} s; see simulation_seconds= or --simulation-seconds."
@@ -168,6 +169,8 @@ def _simulation(result: Result, run: "PDEDataset", seconds: float) -> Items:
         titles = f"Observed {label}", f"Simulated {label}"
         figure = maps.comparison_figure(view, titles, data, simulated, may_be_log=False)
         yield Picture(f"simulation{suffix}", figure, "The difference is observed minus simulated.")
+        if view.is_line:
+            continue
         errors = simulation.error_by_time[reached]
         figure = charts.slices_figure(view, name, data, simulated, errors)
         yield Picture(f"slices{suffix}", figure, "Time slices, and the error at each time.")
