@@ -7,11 +7,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import pandas as pd
 
 from .aggregate import Aggregator
-from .answer import against_trajectories, answer, without_search
+from .answer import against_trajectories, answer, term_pools, without_search
 from .checkpoint import Checkpoints
 from .config import DiscoverConfig
 from .equation import Equation
@@ -38,6 +39,10 @@ from .task.settings import settle_grid, settle_table
 from .train import UNFINISHED_REASONS, Observer, Recorder, Search
 from .train.cycles import CycledSearch
 from .train.stopwatch import searching
+from .trajectory.need import uses_trajectories
+from .trajectory.preview import trajectory_preview
+from .trajectory.problem import TrajectoryProblem, settle_trajectories, trajectory_problem
+from .trajectory.verdict import chosen, finished, with_formulas
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Surroundings:
 def discover(data: Data, config: DiscoverConfig, around: Surroundings) -> Result:
     """One search per left side."""
     results: list[Result] = []
-    problems = make_problems(data, config, reuse=around.reuse)
+    problems = make_problems(data, config, reuse=around.reuse, stop=around.stop)
     # Formulas are fitted by the kernels of tables.
     is_open = config.open_form is not False
     kinds = ["table"] if isinstance(data, TabularDataset) else ["grid", *["table"] * is_open]
@@ -79,10 +84,15 @@ def make_problems(
     config: DiscoverConfig,
     tokens: Sequence[str] | None = None,
     reuse: Reuse | None = None,
+    stop: threading.Event | None = None,
 ) -> Iterator[Problem]:
     """A problem per left side, over `tokens` or else the config's library."""
     data = with_added_noise(data, config.added_noise, config.seed)
-    if _needs_network(data, config):
+    if tokens is None and _uses_trajectories(data, config):
+        for lhs in first_of(data).left_sides:
+            limit = Limit(config.max_seconds, 0.0, stop or threading.Event())
+            yield trajectory_problem(data, lhs, config, limit.is_reached)
+    elif _needs_network(data, config):
         if tokens is not None:
             raise DiscoverError(
                 "scattered points, or a config with pinn, have no derivatives until a network is "
@@ -98,12 +108,19 @@ def make_problems(
 
 def settled_configs(data: Data, config: DiscoverConfig) -> list[DiscoverConfig]:
     """For each left side. It refuses what a fit would, as far as that needs no device."""
+    if _uses_trajectories(data, config):
+        runs = runs_of(data)
+        return [settle_trajectories(config, runs, s) for s in runs[0].left_sides]
     if _needs_network(data, config):
         return [setup.config for setup in setups(data, config)]
     if isinstance(data, TabularDataset):
         return [settle_table(config, data, with_library=True)]
     runs = runs_of(data)
     return [settle_grid(config, runs, lhs, with_library=True) for lhs in runs[0].left_sides]
+
+
+def _uses_trajectories(data: Data, config: DiscoverConfig) -> bool:
+    return not isinstance(data, TabularDataset) and uses_trajectories(runs_of(data), config)
 
 
 def _needs_network(data: Data, config: DiscoverConfig) -> bool:
@@ -114,10 +131,14 @@ def _needs_network(data: Data, config: DiscoverConfig) -> bool:
 def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> Result:
     config, devices = problem.config, {"scorer": problem.task.device}
     if known := without_search(problem):
-        return _result(problem, *known, digest, devices)
+        found, reason = known
+        if isinstance(problem, TrajectoryProblem) and reason == "max_terms":
+            found, problem = chosen(problem, [])
+        return _result(problem, found, reason, digest, devices)
     limit = Limit(config.max_seconds, 0.0, around.stop)
-    if found := from_stated(problem, limit.is_reached):
-        return _result(problem, found, limit.reason or "template", digest, devices)
+    stated, problem = _with_formulas(problem, partial(from_stated, is_stopped=limit.is_reached))
+    if stated:
+        return _result(problem, stated, limit.reason or "template", digest, devices)
 
     search = _search(problem, around, digest)
     saver = around.checkpoints.attach(search, number, digest)
@@ -128,6 +149,8 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
     with search.stopwatch("conclusion"):
         if isinstance(search, CycledSearch):
             found, problem = search.conclude(), search.problem
+        elif isinstance(problem, TrajectoryProblem):
+            found, problem = chosen(problem, term_pools(problem, search))
         else:
             found = answer(problem, search)
     if config.open_form and search.aggregator:
@@ -136,10 +159,16 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
         if stop_reason in UNFINISHED_REASONS:
             limit.reason = stop_reason
         with search.stopwatch("open_form"):
-            found = widened(problem, found, search.aggregator.terms, limit.is_reached)
+            terms = search.aggregator.terms
+            widen = partial(widened, plain=found, terms=terms, is_stopped=limit.is_reached)
+            wider, problem = _with_formulas(problem, widen, found)
+            found = wider or found
         stop_reason = limit.reason or stop_reason
     with search.stopwatch("conclusion"):
-        fame = entries(problem.task, search.hall_of_fame.items[: config.hall_of_fame])
+        fame = entries(
+            search.task if isinstance(problem, TrajectoryProblem) else problem.task,
+            search.hall_of_fame.items[: config.hall_of_fame],
+        )
         weights = search.controller.trained()
         devices |= {"controller": search.controller.device}
         result = _result(problem, found, stop_reason, digest, devices, fame, search.history)
@@ -147,6 +176,14 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
     for recorder in search.recorders.values():
         recorder.finish(search, result)
     return result
+
+
+def _with_formulas(
+    problem: Problem, find: Callable[[Problem], Answer | None], plain: Answer | None = None
+) -> tuple[Answer | None, Problem]:
+    if isinstance(problem, TrajectoryProblem):
+        return with_formulas(problem, find, plain)
+    return find(problem), problem
 
 
 def _search(problem: Problem, around: Surroundings, digest: str) -> Search:
@@ -173,7 +210,10 @@ def _result(
     remarks = list(dict.fromkeys(remark for run in runs for remark in run.remarks))
     if level := problem.config.added_noise:
         remarks.append(f"Noise of {100 * level:g}% was added to the data.")
-    found = against_trajectories(problem, found)
+    if isinstance(problem, TrajectoryProblem):
+        found = finished(problem, found)
+    else:
+        found = against_trajectories(problem, found)
     return Result(
         **vars(replace(found, notes=(*found.notes, *remarks))),
         hall_of_fame=hall_of_fame,
@@ -194,6 +234,8 @@ def preview(problem: Problem, equation: Equation) -> Preview:
     first = first_of(problem.data)
     if isinstance(first, TabularDataset):
         return table_preview(first, equation)
+    if isinstance(problem, TrajectoryProblem):
+        return trajectory_preview(problem, equation)
     assert problem.space
     on_network = isinstance(problem, PointProblem) and problem.setup.regular_space(problem.weights)
     return grid_preview(problem.space, first, equation, on_network or None)

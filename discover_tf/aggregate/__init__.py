@@ -30,6 +30,11 @@ _PROGRESS = 0.01  # in criterion
 _UNEXPLAINED = 0.01  # a relative residual above which the search is more patient
 
 
+def seed_terms(library: Library, max_diff_order: int | None) -> list[Monomial]:
+    genetics = Genetics(library, max_diff_order)
+    return [t for kind in families(library.variables) for t in genetics.simplest(_SEED_TERMS, kind)]
+
+
 class Aggregator:
     """Each round tries new terms beside the bank, which keeps those in its best equations."""
 
@@ -37,11 +42,7 @@ class Aggregator:
         self._library = library
         self._bank = Bank(space)
         self._genetics = Genetics(library, space.config.max_diff_order)
-        self._seed_terms = [
-            t
-            for kind in families(space.variables)
-            for t in self._genetics.simplest(_SEED_TERMS, kind)
-        ]
+        self._seed_terms = seed_terms(library, space.config.max_diff_order)
         self._tried = set(self._seed_terms)
         self._waiting: set[Monomial] = set()
         self._next_round = 0

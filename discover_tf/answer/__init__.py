@@ -29,11 +29,11 @@ def answer(problem: Problem, search: Search, is_final: bool = True) -> Answer:
     if not space or problem.config.selection == "reward":
         found = voted(highest_rewards(problem.task, search, n_voters), n_voters, search.rng)
     elif problem.is_measured:
-        found = _judged(problem, _term_pools(problem, search)) or replace(
+        found = _judged(problem, term_pools(problem, search)) or replace(
             voted(highest_rewards(problem.task, search, 0), 0, search.rng), verdict="none"
         )
     else:
-        finalists = best_sums(space, problem.lhs, _term_pools(problem, search), n_voters)
+        finalists = best_sums(space, problem.lhs, term_pools(problem, search), n_voters)
         found = voted(finalists, n_voters, search.rng)
     return with_noise(found, space, bool(found.selection_rates))
 
@@ -52,7 +52,7 @@ def without_search(problem: Problem) -> tuple[Answer, str] | None:
     return (with_noise(found, space, True), "max_terms") if found else None
 
 
-def _term_pools(problem: Problem, search: Search) -> list[set[Monomial]]:
+def term_pools(problem: Problem, search: Search) -> list[set[Monomial]]:
     """Without the aggregator, terms may be dropped from a program but never joined across two."""
     found = [*search.hall_of_fame.items[:_PROGRAMS_PRUNED], *search.front.entries()]
     variables = problem.task.library.variables

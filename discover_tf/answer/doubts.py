@@ -31,6 +31,8 @@ _FALSE_ALARMS = 0.01  # over all the flexible terms
 _STEP = 1e-6
 SNAPPING_REACH = 0.25  # a wider interval would hold a whole number by chance
 _DRIFT = 0.1  # share of the field's change that a forecast may miss, beyond three spreads
+ILL_POSED = "The equation is ill-posed: the shorter a ripple, the faster it would grow."
+MEAN_FIELD = "What varies with {clock} follows the mean of {field}, so the law may depend on that."
 
 
 def something_left(best: Finalist) -> str:
@@ -108,8 +110,7 @@ def a_mean_field(equation: Equation, space: TermSpace) -> str:
     if space.runs[1:] or clock not in equation.symbols() or equation.is_steady:
         return ""
     run, terms = space.runs[0], [term for _, term in equation.parts]
-    late = number_token(run.axes[-1].values[-2:].mean())
-    frozen = [Program(tuple(late if t.name == clock else t for t in p.tokens)) for p in terms]
+    frozen = at_fixed_time(terms, clock, run.axes[-1].values[-2:].mean())
     varying = [each for each in frozen if each not in terms]
     (values,) = space.values([Program.of(equation.variables, [field])])
     by_time = np.ma.masked_invalid(values.reshape(-1, values.shape[-1]))
@@ -123,8 +124,12 @@ def a_mean_field(equation: Equation, space: TermSpace) -> str:
         return float(rows.deviance(solve_precisely(columns.T)[1] * rows.signal))
 
     gap = deviance(space.vectors(frozen), times_mean) - deviance(space.vectors(terms))
-    note = f"What varies with {clock} follows the mean of {field}, so the law may depend on that."
-    return note * (gap < MARGIN)
+    return MEAN_FIELD.format(clock=clock, field=field) * (gap < MARGIN)
+
+
+def at_fixed_time(terms: Iterable[Program], clock: str, time: float) -> list[Program]:
+    number = number_token(time)
+    return [Program(tuple(number if t.name == clock else t for t in p.tokens)) for p in terms]
 
 
 def an_interpolation(equation: Equation, runs: Sequence[PDEDataset]) -> str:
@@ -149,7 +154,7 @@ def ill_posed(equation: Equation, observed: Iterable[Observed]) -> str:
     """As a law of evolution. A steady law has no start from which a ripple could grow."""
     if equation.is_steady or all(is_well_posed(equation, dataset) for dataset, _ in observed):
         return ""
-    return "The equation is ill-posed: the shorter a ripple, the faster it would grow."
+    return ILL_POSED
 
 
 def drifting(equation: Equation, observed: Iterable[Observed]) -> str:

@@ -53,7 +53,7 @@ class Rows(Bank):
     @property
     def plausible(self) -> float:
         """The largest sum of squares that the noise could leave."""
-        return self.is_noisy * (self.n_rows + _DEVIATIONS * math.sqrt(2 * self.n_rows))
+        return self.is_noisy * plausible_chi_square(self.n_rows)
 
     @cached_property
     def faint_noise(self) -> float:
@@ -152,6 +152,10 @@ class Rows(Bank):
         signs = np.array([-1 if term == single(field) else 1 for term in terms])
         sizes = np.linalg.norm(self.target) / np.linalg.norm(vectors, axis=1)
         return self.equation(lhs, terms, signs * sizes * (1 if time_order == 1 else -1))
+
+
+def plausible_chi_square(n_rows: float) -> float:
+    return n_rows + _DEVIATIONS * math.sqrt(2 * n_rows)
 
 
 @lru_cache(maxsize=2**12)

@@ -54,9 +54,7 @@ def judged(rows: Rows, lhs: str, pools: Pools, observed: Sequence[Observed]) -> 
         return answer
     found = finalists(mixed, lhs, pools)
     is_new = found and set(mixed.mixed_terms) & set(found[0].terms)
-    other = (
-        concluded(found, pools, observed) if is_new and found[0].score(rows) < to_beat else None
-    )
+    other = concluded(found, pools, observed) if is_new and found[0].score(rows) < to_beat else None
     return other if other and other.verdict in _OF_A_LAW else answer
 
 
@@ -79,7 +77,7 @@ def concluded(
         verdict, notes = "approximate", [doubt]
     if verdict == "settled":
         close = _rivals(best, numerical, found, pools, compare)
-        rivals = _distinct(best, (each for each in close if not ill_posed(each.equation, observed)))
+        rivals = distinct(best, (each for each in close if not ill_posed(each.equation, observed)))
         if rivals:
             own = set(best.terms)
             others = [f for f in rivals if not (own < set(f.terms) or own > set(f.terms))]
@@ -136,7 +134,7 @@ def _rivals(
         laws = [f for f in compare(rows.about({}), best.lhs, usual, best) if out not in f.terms]
         fitting = (f for f in laws if f.residual < rows.plausible or _gap(best, f) < MARGIN)
         short = (f for f in fitting if len(f.terms) <= _LAW_TERMS and not _needs_a_wild_solver(f))
-        for each in _distinct(best, short):  # a few modes obey longer linear laws too, trivially
+        for each in distinct(best, short):  # a few modes obey longer linear laws too, trivially
             if len(each.terms) <= len(own) or _order_if_linear(each) == math.inf:
                 rivals.append(each)
     return rivals
@@ -169,7 +167,7 @@ def _order_if_linear(finalist: Finalist) -> float:
     return max((sum(atom.orders) for part in parts for atom, _ in part), default=0)
 
 
-def _distinct(best: Finalist, close: Iterable[Finalist]) -> list[Finalist]:
+def distinct(best: Finalist, close: Iterable[Finalist]) -> list[Finalist]:
     """Without those that extend another rival, or respell an equation as u/sqrt(u) does sqrt(u)."""
     ranges, kept = extents(best.rows.space).items(), list[Finalist]()
     flat = {atom for atom, (middle, half) in ranges if half < FLAT * abs(middle)}

@@ -26,8 +26,8 @@ class Evidence:
     def __init__(self, space: TermSpace, lhs: str, leader: Equation | None = None) -> None:
         """On noisy data, the rows are white for the noise in the residual of `leader`."""
         self.space, self._vectors = space, dict[Slot, Floats]()
-        self.is_noisy = isinstance(space, NoisySpace)
         self.bank = Rows(space)
+        self.is_noisy = self.bank.is_noisy
         self.whiten_for(leader or self.bank.typical_equation(lhs))
         # Of each coefficient of a series: AIC's, or just enough to drop those that do nothing.
         self.coefficient_price = 2.0 if self.is_noisy else 0.5
@@ -52,7 +52,8 @@ class Evidence:
 
     def simulated_chi_square(self, equation: Equation) -> float:
         """Against the residual that draws of the noise give it, which heavy noise makes larger."""
-        assert isinstance(self.space, NoisySpace)
+        if not isinstance(self.space, NoisySpace):
+            return math.inf
         weights, terms = zip(*equation.parts, strict=True)
         mix = np.append(weights, -1)
         left, linear, quadratic = (

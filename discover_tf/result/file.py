@@ -105,6 +105,7 @@ def _encode(result: Findings) -> dict[str, Any]:
         "preview": {
             "coords": {axis: values.tolist() for axis, values in preview.coords.items()},
             "windows": {axis: values.tolist() for axis, values in preview.windows.items()},
+            "points": {axis: _encode_array(values) for axis, values in preview.points.items()},
             "field_name": preview.field_name,
             "units": preview.units,
             **{name: _encode_array(getattr(preview, name)) for name in _ARRAYS},
@@ -188,7 +189,10 @@ def _preview(saved: SavedPreview, variables: Variables, sizes: tuple[float, ...]
     field = saved["field"]
     if {tuple(coords), tuple(windows or coords)} != {variables.axes} or bool(field) != bool(coords):
         raise ValueError("its preview is not on the data's axes")
-    observed = _decode_array(saved["observed"], windows or coords)
+    points = saved.get("points", {})
+    if points and tuple(points) != variables.axes:
+        raise ValueError("its measurements are not on the data's axes")
+    observed = _decode_array(saved["observed"], {} if points else windows or coords)
     return Preview(
         coords=coords,
         field_name=saved["field_name"],
@@ -198,6 +202,7 @@ def _preview(saved: SavedPreview, variables: Variables, sizes: tuple[float, ...]
         contributions=sizes,
         units=saved["units"],
         windows=windows,
+        points={a: _decode_array(each, {}).reshape(observed.shape) for a, each in points.items()},
     )
 
 

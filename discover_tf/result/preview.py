@@ -1,6 +1,7 @@
 """What a report is drawn from. `thinning` makes it."""
 
 from dataclasses import dataclass
+from dataclasses import field as optional
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ class Preview:
     On a grid `field` has one axis per entry of `coords`, time last. `observed` and `predicted` are
     the rows of the fit, with one axis per entry of `rows`. NaN marks what was left out.
     For a table `coords` is empty, `field` is None and the arrays have one entry per row.
+    For a fit of trajectories, `field` is the fitted solution, and the other two are the field as
+    measured and as fitted at `points`.
     """
 
     coords: dict[str, NDArray[np.float64]]
@@ -24,6 +27,7 @@ class Preview:
     contributions: tuple[float, ...]
     units: dict[str, str]
     windows: dict[str, NDArray[np.float64]]  # their centres; empty unless the fit is on averages
+    points: dict[str, NDArray[np.float64]] = optional(default_factory=dict)
 
     @property
     def rows(self) -> dict[str, NDArray[np.float64]]:

@@ -58,6 +58,7 @@ class SavedTerm(TypedDict):
 class SavedPreview(TypedDict):
     coords: dict[str, list[float]]
     windows: dict[str, list[float]]
+    points: NotRequired[dict[str, bytes]]
     field_name: str
     units: dict[str, str]
     field: bytes | None  # base64 in the file

@@ -16,16 +16,16 @@ from ..task.pde.weak_form import taper
 from ..task.regression.dataset import TabularDataset
 from .preview import Preview
 
-_MOST_ROWS = 5000
+MOST_ROWS = 5000
 # By the number of space axes: the most points kept along each of them, and along time.
 _MOST_POINTS = {0: (0, 2000), 1: (256, 200), 2: (96, 5), 3: (24, 3)}
 
 
 def table_preview(table: TabularDataset, equation: Equation) -> Preview:
-    rows = np.sort(fair_order(len(table.y))[:_MOST_ROWS])
+    rows = np.sort(fair_order(len(table.y))[:MOST_ROWS])
     columns = dict(zip(table.var_names, table.X[rows].T, strict=True))
     observed, predicted = table.y[rows], equation.evaluate(columns)
-    shares = _contributions(equation.evaluate_terms(columns), observed)
+    shares = contributions(equation.evaluate_terms(columns), observed)
     return Preview({}, table.target_name, None, observed, predicted, shares, dict(table.units), {})
 
 
@@ -45,14 +45,12 @@ def grid_preview(
     windows: dict[str, Floats] = {}
     if fitted.config.weak_form:
         windows, observed, predicted = _window_rows(fitted, equation)
-        shares = _contributions(
-            (_averaged(run, each) for each in terms), _averaged(run, run.target)
-        )
+        shares = contributions((_averaged(run, each) for each in terms), _averaged(run, run.target))
     else:
         observed, parts = run.target[np.ix_(*kept)], _for_kernels(equation)
         columns = [w * space.values([term])[0] for w, term in parts] or terms
         predicted = sum((each[np.ix_(*kept)] for each in columns), 0 * observed)
-        shares = _contributions(terms, np.where(run.inner, run.target, np.nan))
+        shares = contributions(terms, np.where(run.inner, run.target, np.nan))
     field = run.unflatten(run.grid.inputs[space.variables.fields.index(name)], masked=False)
     return Preview(
         coords={axis.name: axis.values[at] for axis, at in zip(run.axes, kept, strict=True)},
@@ -110,7 +108,7 @@ def _averaged(run: Run, values: Floats) -> Floats:
     return values
 
 
-def _contributions(terms: Iterable[Floats], observed: Floats) -> tuple[float, ...]:
+def contributions(terms: Iterable[Floats], observed: Floats) -> tuple[float, ...]:
     def size(values: Floats) -> float:
         values = np.broadcast_to(values, observed.shape)
         return float(np.linalg.norm(values[np.isfinite(values) & np.isfinite(observed)]))

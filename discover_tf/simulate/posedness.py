@@ -1,5 +1,6 @@
 """Whether an equation is well posed, by freezing its coefficients at states of the data."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import product
 
@@ -23,6 +24,9 @@ _UNBOUNDED = 1.2  # when k doubles, the slowest growth without a bound, sqrt(k),
 # below zero stays far under this share, and a diffusivity of either sign alike has one half.
 _MOST_ILL_POSED = 0.1
 
+# The orders of each derivative of the field, time last, and the right side's slopes by it.
+Couplings = Sequence[tuple[Sequence[int], Floats]]
+
 
 def is_well_posed(equation: Equation, dataset: PDEDataset) -> bool:
     """False if waves exp(i k x + lambda t) grow without bound as they shorten (Petrovskii).
@@ -42,11 +46,14 @@ def is_well_posed(equation: Equation, dataset: PDEDataset) -> bool:
             return True
         slopes = np.hstack(found)
         slopes = slopes[:, np.isfinite(slopes).all(axis=0)]
-        far = np.array([_FAR * len(axis.values) / np.ptp(axis.values) for axis in run.space])
-        directions = (
-            each for each in product((1, 0, -1), repeat=len(far)) if each > (0,) * len(far)
-        )
-        return not any(_is_ill_posed(law, slopes, far * each) for each in directions)
+        steps = np.array([len(axis.values) / np.ptp(axis.values) for axis in run.space])
+        order = len(law.blocks)
+        couplings = [
+            ((*law.derivatives[matrix], column + is_rate), slope)
+            for (row, column, matrix, _, is_rate), slope in zip(law.links, slopes, strict=True)
+            if row == order - 1
+        ]
+        return not has_unbounded_growth(couplings, order, steps)
     return True
 
 
@@ -55,8 +62,15 @@ def is_boundary_value_problem(equation: Equation, dataset: PDEDataset) -> bool:
     return equation.is_steady and not is_well_posed(equation, dataset)
 
 
-def _is_ill_posed(law: Law, slopes: Floats, k: Floats) -> bool:
-    longer, shorter = _exponents(law, slopes, k), _exponents(law, slopes, 2 * k)
+def has_unbounded_growth(couplings: Couplings, order: int, inverse_steps: Floats) -> bool:
+    """`order` is that of the left side, and `inverse_steps` has one for each space axis."""
+    signs = product((1, 0, -1), repeat=len(inverse_steps))
+    directions = (each for each in signs if each > (0,) * len(inverse_steps))
+    return any(_is_ill_posed(couplings, order, _FAR * inverse_steps * d) for d in directions)
+
+
+def _is_ill_posed(couplings: Couplings, order: int, k: Floats) -> bool:
+    longer, shorter = _exponents(couplings, order, k), _exponents(couplings, order, 2 * k)
     grows = (longer.real > 0) & (shorter.real > _UNBOUNDED * longer.real)
     # Beneath a dispersive principal part, as in u_t = u_xxx - u_xx, growth counts if everywhere.
     if grows.size and grows.all():
@@ -64,15 +78,12 @@ def _is_ill_posed(law: Law, slopes: Floats, k: Floats) -> bool:
     return bool(np.sum(shorter.real[grows] ** 2) > _MOST_ILL_POSED * np.sum(np.abs(shorter) ** 2))
 
 
-def _exponents(law: Law, slopes: Floats, k: Floats) -> NDArray[np.complex128]:
+def _exponents(couplings: Couplings, order: int, k: Floats) -> NDArray[np.complex128]:
     """At each point, the root lambda of the dispersion relation that has the largest real part."""
-    order = len(law.blocks)
     # The relation is lambda^order = the sum of factors[n] lambda^n.
-    factors = np.zeros((order + 1, slopes.shape[1]), complex)
-    for (row, column, matrix, _, is_rate), slope in zip(law.links.tolist(), slopes, strict=True):
-        if row == order - 1:
-            orders = law.derivatives[matrix]
-            factors[column + is_rate] += slope * 1j ** sum(orders) * np.prod(k**orders)
+    factors = np.zeros((order + 1, len(couplings[0][1]) if couplings else 0), complex)
+    for (*orders, in_time), slope in couplings:
+        factors[in_time] += slope * 1j ** sum(orders) * np.prod(k**orders)
     c, *damping = factors[:-1] / (1 - factors[-1])
     if not damping:
         return np.asarray(c)

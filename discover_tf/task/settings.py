@@ -157,6 +157,22 @@ def library_names(config: DiscoverConfig) -> list[str]:
     return [*(library.coord_vars or ()), *(library.state_vars or ()), *(library.operators or ())]
 
 
+def obstacle_to_trajectories(config: DiscoverConfig) -> str | None:
+    """The first setting that needs a grid's stencils, or a choice by reward."""
+    obstacles = {
+        "selection='reward'": config.selection == "reward",
+        "aggregator=False": config.aggregator is False,
+        "mixed_derivatives": config.mixed_derivatives,
+        "device='cuda'": config.device == "cuda",
+        "the const token": config.library.constants or "const" in (config.library.operators or ()),
+        "stencils": config.stencils not in (None, "sixth-order"),
+        "reference": config.reference,
+        "crop": config.crop,
+    }
+    first = next((name for name, applies in obstacles.items() if applies), None)
+    return first or _obstacle_to_front(_fill(config, presets.numerics(None, None)))
+
+
 def _obstacle_to_front(config: DiscoverConfig) -> str | None:
     """The first setting that only a choice by reward can honour."""
     obstacles = {

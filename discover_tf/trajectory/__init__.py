@@ -1,0 +1,1 @@
+"""Laws from few frames, probes, scattered points and correlated noise; see docs/laboratory.md."""

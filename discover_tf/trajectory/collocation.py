@@ -21,6 +21,7 @@ from ..library import Variables
 from ..open_form.law import Law, with_numbers
 from ..program import Program
 from ..runtime.arrays import Floats
+from ..simulate.posedness import has_unbounded_growth
 from ..task.pde.point_space import sources_up_to
 from .measurements import Measurements
 from .mesh import sparse_rows
@@ -45,11 +46,13 @@ class Fit(NamedTuple):
     covariance: Floats = np.zeros((0, 0))  # of the weights and then the inner numbers
     # By field, the effective number of values that its start and edges add to the law's own.
     freedom: Floats = np.zeros(1)
+    is_ill_posed: bool = False
 
 
 class _Tangent(NamedTuple):
     """The problem, made linear about one fit."""
 
+    slopes: Floats  # (sources, nodes): the right side's derivatives
     factor: Cholesky
     respond: Callable[[Floats], tuple[Floats, Floats]]  # from forcings to steps and whitened rows
     step: Floats  # that brings the trajectory to the law, with its numbers as they are
@@ -76,11 +79,12 @@ class Collocation:
         # With no law, the sum falls to `least`. The true law should add about the number of
         # values that it takes away from that fit.
         self.least = sum(each.square for each in smoothers.values()) - moments @ self._free
-        self._expected = self._freedom(self._lawless)[list(smoothers).index(data.field)]
+        self.expected = self._freedom(self._lawless)[list(smoothers).index(data.field)]
 
         # Each node that is left out leaves one initial or boundary value free.
         in_space = [(MAX_DERIVATIVE_ORDER // 2,) * 2] * len(variables.space)
         runs, points = mesh.nodes([*in_space, (1, data.time_order - 1)])
+        self.node_runs = runs
         self._sources = sources_up_to(variables, data.time_order, MAX_DERIVATIVE_ORDER)
         left = variables.fields.index(data.field), (*[0] * len(in_space), data.time_order)
         self._inputs = np.zeros((len(self._sources) + len(points) + 1, len(runs)))
@@ -117,15 +121,17 @@ class Collocation:
                     if fit.deviance - 2 * moved > hopeless:
                         break
                     if hardness == stages[-1]:
-                        if moved < _SETTLED:
+                        # Its first slopes may be those of a guess.
+                        if moved < _SETTLED or (last < math.inf and self._is_ill_posed(tangent)):
                             break
                         damping, last = 0.5 if moved > last else 1.0, moved
                     evaluate = self._evaluator(fit.law) if fit.law.numbers else evaluate
                 else:
-                    fit = fit._replace(deviance=fit.deviance + moved)
+                    fit = fit._replace(deviance=fit.deviance + 2 * moved)
         except (np.linalg.LinAlgError, FloatingPointError):
             return None
-        return fit._replace(freedom=self._freedom(tangent.factor))
+        freedom = self._freedom(tangent.factor)
+        return fit._replace(freedom=freedom, is_ill_posed=self._is_ill_posed(tangent))
 
     def residual(self, fit: Fit) -> float:
         """What the law adds to the least sum."""
@@ -142,7 +148,18 @@ class Collocation:
 
         target = tangent.residual + effects(fit.weights[None] @ values[: len(fit.weights)])[0]
         nodes = self._inputs.copy(), self._sources, self.data, self.variables, self.config
-        return TangentSpace(nodes, np.errstate(all="ignore")(effects), target, self._expected)
+        return TangentSpace(nodes, np.errstate(all="ignore")(effects), target, self.expected)
+
+    def _is_ill_posed(self, tangent: _Tangent) -> bool:
+        """Then its trajectories mean nothing, and can follow noise that no other law's can."""
+        variables, order = self.variables, self.data.time_order
+        couplings = [
+            (orders, slopes)
+            for (number, orders), slopes in zip(self._sources, tangent.slopes, strict=True)
+            if variables.fields[number] == self.data.field and slopes.any()
+        ]
+        steps = np.array([each.count / each.span for each in self.mesh.splines[0][:-1]])
+        return not variables.is_steady(order) and has_unbounded_growth(couplings, order, steps)
 
     def _freedom(self, factor: Cholesky) -> Floats:
         """Each field's part of the trace of the hat matrix."""
@@ -174,7 +191,8 @@ class Collocation:
         sums = fit.weights @ values.reshape(1 + len(fit.law.numbers), count, values.shape[1])
         values = np.vstack([values[:count], (sums[1:] - sums[0]) / _nudges(fit.law)[:, None]])
         root = self._scale * math.sqrt(hardness)
-        slopes = root * np.vstack([-fit.weights @ found[1:, :count], np.ones(len(sums[0]))])
+        by_source = fit.weights @ found[1:, :count]
+        slopes = root * np.vstack([-by_source, np.ones(len(sums[0]))])
         entries = np.zeros((*self._near.shape, len(self.smoothers)))
         for row, field, weights, _ in self._jets:
             if slopes[row].any():
@@ -190,8 +208,10 @@ class Collocation:
 
         offset, misfit = fit.coefficients.ravel() - self._free, root * (self._inputs[-1] - sums[0])
         step = -factor.solve((self._lawless.times(offset) + jacobian.T @ misfit)[:, None])[:, 0]
-        residual = -np.append(self._lawless.root((offset + step)[:, None]), misfit + jacobian @ step)
-        return values, _Tangent(factor, respond, step, residual)
+        residual = -np.append(
+            self._lawless.root((offset + step)[:, None]), misfit + jacobian @ step
+        )
+        return values, _Tangent(by_source, factor, respond, step, residual)
 
     def _step(
         self, fit: Fit, values: Floats, tangent: _Tangent, damping: float

@@ -1,7 +1,7 @@
 """Any runs as lists of measured values, whether they came on a grid or not."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,12 +9,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..equation.monomial import COORDINATE, Atom, Monomial
 from ..errors import DiscoverError
 from ..runtime.arrays import Floats, Ints
 from ..task.pde.dataset import PDEDataset
+from ..task.pde.finite_diff import SCHEMES
 from ..task.pde.noise import field_spread
 from ..task.pde.scattered import ScatteredDataset
 
+FEWEST_ON_A_GRID = SCHEMES["sixth-order"].fewest_points
 MOST_VALUES = 30_000  # of a field, over all runs; more are thinned
 _FEWEST_VALUES, _FEWEST_PLACES = 20, 3  # of a field in all; along each axis of a run
 
@@ -68,16 +71,28 @@ class Measurements:
         self.places = [list(map(np.unique, own[own.runs == at].points)) for at in range(len(runs))]
         self._check(own)
         for name, each in self.fields.items():
-            ends = np.array([[(p[0], p[-1]) for p in places] for places in self.places])[each.runs].T
+            ends = np.array([[(p[0], p[-1]) for p in places] for places in self.places])[
+                each.runs
+            ].T
             self.fields[name] = each[((ends[0] <= each.points) & (each.points <= ends[1])).all(0)]
+
+    def resolved(self, terms: Iterable[Monomial]) -> set[Monomial]:
+        """Those free of any coordinate that has few values. An error that a frame or a probe has
+        as a whole would pass for a function of that."""
+        counts = (max(map(len, along)) for along in zip(*self.places, strict=True))
+        few = {at for at, count in enumerate(counts) if count < FEWEST_ON_A_GRID}
+        names = {self.variables.axes[at] for at in few}
+
+        def holds_one(atom: Atom) -> bool:
+            return bool(names & set(atom.names)) or (atom.kind == COORDINATE and atom.number in few)
+
+        return {term for term in terms if not any(holds_one(atom) for atom, _ in term)}
 
     def _check(self, own: Measured) -> None:
         for places in self.places:
             for axis, values in zip(self.variables.axes, places, strict=True):
                 if len(values) < _FEWEST_PLACES:
-                    raise DiscoverError(
-                        f"axis {axis!r} has {len(values)} points; {self._smallest}"
-                    )
+                    raise DiscoverError(f"axis {axis!r} has {len(values)} points; {self._smallest}")
         if len(own.values) < _FEWEST_VALUES:
             raise DiscoverError(f"{self.field!r} has {len(own.values)} values; {self._smallest}")
 
@@ -86,23 +101,28 @@ class Measurements:
         return f"a fit needs at least {_FEWEST_PLACES} on every axis, and {_FEWEST_VALUES} in all"
 
     @property
-    def n_missing(self) -> int:
-        return sum(int(np.isnan(run.fields[self.field]).sum()) for run in self.runs)
+    def n_values(self) -> int:
+        """Of the left side's field, before any thinning."""
+        return sum(int(np.isfinite(run.fields[self.field]).sum()) for run in self.runs)
 
 
 def _values(run: PDEDataset, name: str, most: int) -> Floats:
     """(axes + 2, values): the coordinates, the field and its error bars."""
-    values = run.fields[name]
+    values = run.inputs[name]
     bars, coords = run.errors.get(name, np.broadcast_to(1.0, values.shape)), dict(run.coords)
     if isinstance(run, ScatteredDataset):
         known = np.flatnonzero(~np.isnan(values))
         kept = np.sort(np.random.default_rng(0).permutation(known)[:most])
-        return np.array([each[kept] for each in (*map(coords.get, run.variables.axes), values, bars)])
+        return np.array(
+            [each[kept] for each in (*map(coords.get, run.variables.axes), values, bars)]
+        )
     steps = np.ones(values.ndim, int)
     while math.prod(sizes := -(-np.array(values.shape) // steps)) > most:
         steps[sizes.argmax()] += 1
     parts = tuple(slice(None, None, step) for step in steps.tolist())
-    mesh = np.meshgrid(*(each[part] for each, part in zip(coords.values(), parts, strict=True)), indexing="ij")
+    mesh = np.meshgrid(
+        *(each[part] for each, part in zip(coords.values(), parts, strict=True)), indexing="ij"
+    )
     coords = dict(zip(coords, mesh, strict=True))
     table = np.array([*(coords[axis] for axis in run.variables.axes), values[parts], bars[parts]])
     return np.asarray(table[:, ~np.isnan(values[parts])])

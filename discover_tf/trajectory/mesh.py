@@ -27,7 +27,9 @@ class Splines:
         padded = np.pad(self.knots, degree, "edge")
         self._basis = scipy.interpolate.BSpline(padded, np.eye(self.count), degree)
         # Greville's points, one for each spline.
-        self.nodes = self.low + self.span * np.convolve(padded[1:-1], [1 / degree] * degree, "valid")
+        self.nodes = self.low + self.span * np.convolve(
+            padded[1:-1], [1 / degree] * degree, "valid"
+        )
 
     def at(self, places: Floats, order: int) -> tuple[Ints, Floats]:
         """Both (places, degree + 1): the splines that are not zero there, and their derivatives."""
@@ -57,7 +59,10 @@ class Mesh:
     """The longest run has so many `intervals` along each axis. In time they follow the frames."""
 
     def __init__(self, places: Sequence[Sequence[Floats]], intervals: Sequence[int]) -> None:
-        self.intervals, self.degree = tuple(intervals), DEGREE if len(intervals) < 3 else _LOWER_DEGREE
+        self.intervals, self.degree = (
+            tuple(intervals),
+            DEGREE if len(intervals) < 3 else _LOWER_DEGREE,
+        )
         spans = np.array([list(map(np.ptp, own)) for own in places])
         counts = np.ceil(np.round(spans / spans.max(axis=0) * intervals, 6)).astype(int).tolist()
         self.splines = [
@@ -110,7 +115,9 @@ class Mesh:
                     sparse_rows(*each.at(new[axis].nodes, 0), each.count).toarray()
                     for each in (new[axis], old[axis])
                 )
-                block = np.moveaxis(np.tensordot(np.linalg.solve(own, theirs), block, (1, at)), 0, at)
+                block = np.moveaxis(
+                    np.tensordot(np.linalg.solve(own, theirs), block, (1, at)), 0, at
+                )
             parts.append(block.reshape(-1, coefficients.shape[1]))
         return np.vstack(parts)
 
@@ -132,7 +139,8 @@ class Mesh:
 
         blocks = [
             reduce(
-                lambda a, b: scipy.sparse.kron(a, b, "coo"), [factor(own[a], a) for a in self._order]
+                lambda a, b: scipy.sparse.kron(a, b, "coo"),
+                [factor(own[a], a) for a in self._order],
             )
             for own in self.splines
         ]
@@ -140,13 +148,17 @@ class Mesh:
 
     def log_determinant(self, flat: float, weights: Floats) -> float:
         """Of flat * penalty(None) + the sum of weights * penalty(axis), up to a constant."""
-        spectra = ([w * s.spectrum for w, s in zip(weights, own, strict=True)] for own in self.splines)
+        spectra = (
+            [w * s.spectrum for w, s in zip(weights, own, strict=True)] for own in self.splines
+        )
         plain = sum(
             np.linalg.slogdet(s.products[0])[1] * math.prod(e.count for e in own) / s.count
             for own in self.splines
             for s in own
         )
-        return plain + sum(float(np.log(flat + reduce(np.add.outer, each)).sum()) for each in spectra)
+        return plain + sum(
+            float(np.log(flat + reduce(np.add.outer, each)).sum()) for each in spectra
+        )
 
 
 def points_of(grids: Sequence[Sequence[Floats]]) -> tuple[Ints, Floats]:

@@ -14,6 +14,7 @@ import scipy
 from numpy.typing import NDArray
 
 from ..runtime.arrays import Floats, Ints
+from ..task.pde.noise import typical_size
 from ..task.pde.noise.profile import noise_profile
 from .measurements import Measured
 
@@ -24,7 +25,6 @@ _CORRELATION_PRICE, _LAG_PRICE = 25.0, 6.0  # in -2 ln likelihood
 # The share of the variance that is taken to be white. Without it, noise that is smooth would make
 # the finest ripples seem exact.
 _NUGGET = 0.02
-_MEDIAN_OF_NORMAL = 0.6745
 _ALIKE = 0.04
 
 
@@ -54,7 +54,9 @@ class Noise:
         """Whether a fit would hardly change."""
         return (
             self.memories.keys() == other.memories.keys()
-            and all(abs(np.log(m.gain / other.memories[a].gain)) < 0.1 for a, m in self.memories.items())
+            and all(
+                abs(np.log(m.gain / other.memories[a].gain)) < 0.1 for a, m in self.memories.items()
+            )
             and bool((self.kept == other.kept).all())
             and _rms(np.log(self.sizes / other.sizes)) < _ALIKE
         )
@@ -93,7 +95,10 @@ def estimated(
             profile = noise_profile(fitted[kept], errors[kept], fitted)
             kept = _inliers(errors / (shape if profile is None else profile), finest)
         shape = shape if profile is None else profile
-    scaled, before = (errors / shape)[kept], (measured if kept.all() else measured[kept]).predecessors
+    scaled, before = (
+        (errors / shape)[kept],
+        (measured if kept.all() else measured[kept]).predecessors,
+    )
     found = {axis: _memory(scaled, before, axis) for axis in range(len(before))}
     memories = {axis: each for axis, each in found.items() if each and _rms(scaled) > finest / 10}
     memories = dict(sorted(memories.items(), key=lambda item: -item[1].neighbours)[:most_axes])
@@ -110,7 +115,7 @@ def _rms(values: Floats) -> float:
 
 def _inliers(errors: Floats, finest: float) -> NDArray[np.bool_]:
     """A Gaussian sample of this length has a value beyond the limit once in a hundred times."""
-    typical = max(float(np.median(np.abs(errors))) / _MEDIAN_OF_NORMAL, finest)
+    typical = max(typical_size(errors), finest)
     return np.asarray(np.abs(errors) < -scipy.special.ndtri(0.005 / len(errors)) * typical)
 
 

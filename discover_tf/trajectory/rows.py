@@ -92,6 +92,11 @@ class TangentSpace(NodeSpace):
 
         rule.projections = projections  # type: ignore[method-assign]
 
+    @property
+    def cruder(self) -> Self:
+        """It has no stencils."""
+        return self
+
     def through(self, axis: int, change: Change) -> Self:
         """It has no windows to change."""
         return self

@@ -24,6 +24,7 @@ from .collocation import FROM_AFAR, HARD, Collocation, Fit
 _POOL_SIZES, _BEAM_WIDTH = (8, 16), 12
 _CLOSE, _PER_SIZE = 5, 2  # sums that a round fits: of those that may win, and of each size
 _ROUNDS = 6
+_ILL_POSED = 1000.0  # as a price
 _SIMPLE, _MOST_SIMPLE = 2.5, 24  # the cost of u u_x; the most of such terms
 _FIRST_SIZES = 4  # the most terms, before any law has shaped the trajectory
 
@@ -62,7 +63,7 @@ class Selection:
         return float(self.rows.deviance(self.residual(each.fit))) + self._price(each)
 
     def _price(self, each: Sum) -> float:
-        return self.rows.about(each.origins).price(each.terms)
+        return self.rows.about(each.origins).price(each.terms) + _ILL_POSED * each.fit.is_ill_posed
 
     def improve(self, pool: set[Monomial]) -> None:
         """Until no sum that is proposed takes the lead."""
@@ -87,6 +88,7 @@ class Selection:
             found.append(finalist := Finalist(self.rows.about(each.origins), lhs, each.terms, 0))
             if each is not self.leader:  # whose own rows these are
                 finalist.weights = each.fit.weights
+            finalist.price = self._price(each)
             finalist.residual = finalist.plain_residual = self.residual(each.fit)
         return found
 
@@ -97,7 +99,9 @@ class Selection:
         for each in short:
             if frozenset(each.terms) not in self._fitted:
                 self._try(each, FROM_AFAR)
-        return sorted(filter(None, (self._fitted[frozenset(e.terms)] for e in short)), key=self.score)
+        return sorted(
+            filter(None, (self._fitted[frozenset(e.terms)] for e in short)), key=self.score
+        )
 
     def _shorter(self, leader: Sum) -> Iterator[Sum]:
         rows = self.rows.about(leader.origins)
@@ -110,7 +114,9 @@ class Selection:
         """The deviance from which a sum can be neither the answer nor a rival."""
         rows = self.rows
         trials = np.geomspace(1, max(rows.signal, 2), 2000)
-        residual = np.interp(to_beat + 3 * MARGIN - self._price(each), rows.deviance(trials), trials)
+        residual = np.interp(
+            to_beat + 3 * MARGIN - self._price(each), rows.deviance(trials), trials
+        )
         return float(self.collocation.least + residual)
 
     def _try(self, each: Sum, stages: tuple[float, ...], hopeless: float = math.inf) -> None:
@@ -154,7 +160,10 @@ def first_sums(
 def proposals(rows: Rows, pool: set[Monomial], leader: Sum, least: float) -> list[Sum]:
     """The best first, about zero and about any far origins."""
     frames = [rows, *map(rows.about, filter(None, [far_origins(rows.space)]))]
-    found = sorted((each for frame in frames for each in _scored(frame, pool, leader.terms)), key=lambda each: each[0])
+    found = sorted(
+        (each for frame in frames for each in _scored(frame, pool, leader.terms)),
+        key=lambda each: each[0],
+    )
     distinct = {frozenset(each[2]): each for each in reversed(found)}
     return [
         _started(frame, terms, leader.fit, least)
@@ -178,7 +187,11 @@ def _scored(rows: Rows, pool: set[Monomial], leader: Terms) -> Iterator[tuple[fl
     terms, vectors = rows.usable([*rows.required, *optional])
     columns = np.vstack([vectors, rows.target])
     columns /= np.linalg.norm(columns, axis=1, keepdims=True)
-    gram, n_required, place = columns @ columns.T, len(rows.required), {t: at for at, t in enumerate(terms)}
+    gram, n_required, place = (
+        columns @ columns.T,
+        len(rows.required),
+        {t: at for at, t in enumerate(terms)},
+    )
     kinds = [
         [at for at, term in enumerate(terms) if at < n_required or belongs(term)]
         for belongs in families(rows.space.variables)

@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from ..execute.band import Cholesky, gram, total
-from ..runtime.arrays import Floats
+from ..runtime.arrays import Floats, Ints
 from .measurements import Measured
 from .mesh import Mesh, sparse_rows
 from .noise import Noise
@@ -38,6 +38,10 @@ class Smoother:
     def values(self, coefficients: Floats) -> Floats:
         """Where the field was measured."""
         return np.asarray(self.mean + self.spread * (self._design @ coefficients))
+
+    def at(self, runs: Ints, points: Floats, coefficients: Floats) -> Floats:
+        near, weights = self.mesh.local(runs, points, (0,) * len(points))
+        return np.asarray(self.mean + self.spread * np.vecdot(weights, coefficients[near]))
 
     def precision(self, has_law: bool) -> Floats:
         """The band of the data's information plus the prior's."""
@@ -74,8 +78,12 @@ class Smoother:
 
         best = deviance(self.stiffness)
         for step in (3.0, 1.0):
-            for move in step * np.vstack([np.eye(len(self.stiffness)), -np.eye(len(self.stiffness))]):
-                while (trial := deviance(logs := np.clip(self.stiffness + move, *_STIFFNESS_RANGE))) < best - 0.5:
+            for move in step * np.vstack(
+                [np.eye(len(self.stiffness)), -np.eye(len(self.stiffness))]
+            ):
+                while (
+                    trial := deviance(logs := np.clip(self.stiffness + move, *_STIFFNESS_RANGE))
+                ) < best - 0.5:
                     best, self.stiffness = trial, logs
         return best
 

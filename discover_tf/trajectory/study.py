@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..answer.rows import MARGIN
+from ..answer.rows import MARGIN, plausible_chi_square
 from ..config import DiscoverConfig
 from ..equation.monomial import Monomial
 from ..errors import DiscoverError
@@ -38,7 +38,9 @@ class Study:
         free = Collocation(data, smoothers, variables, config, has_law=False)
         start = np.transpose([each.solved()[0] for each in smoothers.values()])
         collocation = self._collocation(smoothers)
-        self.selection = Selection(collocation, first_sums(free, collocation, start, pool), is_stopped)
+        self.selection = Selection(
+            collocation, first_sums(free, collocation, start, pool), is_stopped
+        )
         if not self.selection.ranked:
             raise DiscoverError("no term can be fitted to this data; check the library and terms")
         self._adapted_to: frozenset[Monomial] = frozenset()
@@ -57,20 +59,27 @@ class Study:
     def _collocation(self, smoothers: Smoothers) -> Collocation:
         return Collocation(self.data, smoothers, self._variables, self._config)
 
-    def _adapt(self) -> bool:
-        """Suit the splines and the noise to the leader; gives whether either has changed."""
-        selection = self.selection
-        first = selection.collocation
-        collocation, fit = self._refined(first, selection.leader.fit)
+    def adapted(self, collocation: Collocation, fit: Fit) -> tuple[Collocation, Fit]:
+        """With splines and noise that suit this fit."""
+        collocation, fit = self._refined(collocation, fit)
         # The residual of a law that misfits would pass for noise, and excuse it.
-        if collocation.residual(fit) <= selection.rows.plausible:
+        if collocation.residual(fit) <= plausible_chi_square(collocation.expected):
             smoothers = dict(collocation.smoothers)
             noises = {
-                name: noise_of(each, fit.coefficients[:, at], fit.freedom[at], self._config.noise, None)
+                name: noise_of(
+                    each, fit.coefficients[:, at], fit.freedom[at], self._config.noise, None
+                )
                 for at, (name, each) in enumerate(smoothers.items())
             }
             if not all(noises[name].is_like(each.noise) for name, each in smoothers.items()):
                 collocation = self._collocation(remeshed(smoothers, collocation.mesh, noises))
+                fit = collocation.fit(fit) or fit
+        return collocation, fit
+
+    def _adapt(self) -> bool:
+        """To the leader; gives whether anything has changed."""
+        selection, first = self.selection, self.selection.collocation
+        collocation, _ = self.adapted(first, selection.leader.fit)
         if collocation is first:
             return False
         limit = selection.score(selection.leader) + 5 * MARGIN

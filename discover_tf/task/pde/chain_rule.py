@@ -54,7 +54,9 @@ class ChainRule(Evaluator):
         """A function of the inputs as they then are, which gives (1 + sources, wanted, points):
         the values, and their derivatives by each source."""
         table, places = self._rewrite(nodes, wanted, len(self._sources))
-        return lambda: self._inner.columns(table, places).reshape(1 + len(self._sources), len(wanted), -1)
+        return lambda: self._inner.columns(table, places).reshape(
+            1 + len(self._sources), len(wanted), -1
+        )
 
     def _rewrite(self, nodes: Ints, wanted: Ints, n_slopes: int = 0) -> tuple[Ints, Ints]:
         """Nodes with no DERIVATIVE or COORDINATE, and where the wanted ones are among them."""

@@ -83,20 +83,30 @@ def roughness(values: Floats, coordinates: list[Floats]) -> tuple[float, ...]:
     for axis, points in enumerate(coordinates):
         if len(points) <= _DIFFERENCE_ORDER:
             continue
-        starts = np.arange(len(points) - _DIFFERENCE_ORDER)
-        taps = np.arange(_DIFFERENCE_ORDER + 1)[:, None] + starts
-        near = points[taps] - points[taps[0]]
-        weights = lagrange_derivative(near / near[-1], _DIFFERENCE_ORDER)
-        weights /= np.linalg.norm(weights, axis=0)
-        lines = some_lines(values, axis, _MOST_POINTS)[taps]
-        sizes = np.abs(np.einsum("kn,knl->nl", weights, lines))
+        lines = some_lines(values, axis, _MOST_POINTS)
+        sizes = np.abs(differences(lines, points, _DIFFERENCE_ORDER))
         known = ~np.isnan(sizes)
-        sizes, levels = sizes[known], np.abs(lines[_DIFFERENCE_ORDER // 2][known])
+        sizes, levels = sizes[known], np.abs(lines[_DIFFERENCE_ORDER // 2 :][: len(sizes)][known])
         if levels.any():
             weighted = np.quantile(sizes, 0.5, weights=levels, method="inverted_cdf")
             usual, large = np.array([np.median(sizes), weighted]) / _MEDIAN_OF_NORMAL
             by_axis.append((usual, np.sqrt(np.mean(sizes**2)), large))
     return tuple(np.min(by_axis or np.zeros((1, 3)), axis=0).tolist())
+
+
+def differences(lines: Floats, points: Floats, order: int) -> Floats:
+    """Divided differences along the first axis, scaled so that white noise keeps its size."""
+    taps = np.arange(order + 1)[:, None] + np.arange(len(lines) - order)
+    near = points[taps] - points[taps[0]]
+    weights = lagrange_derivative(near / near[-1], order)
+    weights /= np.linalg.norm(weights, axis=0)
+    return np.asarray(np.einsum("kn,kn...->n...", weights, lines[taps]))
+
+
+def typical_size(values: Floats) -> float:
+    """The standard deviation of noise, from its median magnitude."""
+    sizes = np.abs(values[~np.isnan(values)])
+    return float(np.median(sizes)) / _MEDIAN_OF_NORMAL if sizes.size else 0.0
 
 
 def _halved(values: Floats, axis: int) -> Floats:
