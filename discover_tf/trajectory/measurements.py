@@ -1,7 +1,7 @@
 """Any runs as lists of measured values, whether they came on a grid or not."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..equation.monomial import COORDINATE, Atom, Monomial
 from ..errors import DiscoverError
 from ..runtime.arrays import Floats, Ints
 from ..task.pde.dataset import PDEDataset
@@ -76,17 +75,11 @@ class Measurements:
             ].T
             self.fields[name] = each[((ends[0] <= each.points) & (each.points <= ends[1])).all(0)]
 
-    def resolved(self, terms: Iterable[Monomial]) -> set[Monomial]:
-        """Those free of any coordinate that has few values. An error that a frame or a probe has
-        as a whole would pass for a function of that."""
+    @cached_property
+    def short_axes(self) -> list[str]:
+        """Those with too few frames or probes for a grid."""
         counts = (max(map(len, along)) for along in zip(*self.places, strict=True))
-        few = {at for at, count in enumerate(counts) if count < FEWEST_ON_A_GRID}
-        names = {self.variables.axes[at] for at in few}
-
-        def holds_one(atom: Atom) -> bool:
-            return bool(names & set(atom.names)) or (atom.kind == COORDINATE and atom.number in few)
-
-        return {term for term in terms if not any(holds_one(atom) for atom, _ in term)}
+        return [a for a, n in zip(self.variables.axes, counts, strict=True) if n < FEWEST_ON_A_GRID]
 
     def _check(self, own: Measured) -> None:
         for places in self.places:

@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from ..answer.rows import NUMBER_PRICE
 from ..runtime.arrays import Floats, Ints
 from ..task.pde.noise import typical_size
 from ..task.pde.noise.profile import noise_profile
@@ -25,6 +26,7 @@ _CORRELATION_PRICE, _LAG_PRICE = 25.0, 6.0  # in -2 ln likelihood
 # The share of the variance that is taken to be white. Without it, noise that is smooth would make
 # the finest ripples seem exact.
 _NUGGET = 0.02
+_POWERS = (1, 2)  # of the signal in the variance: as of counts, or of a gain that varies
 _ALIKE = 0.04
 
 
@@ -92,7 +94,7 @@ def estimated(
     if not np.ptp(shape) and _rms(errors) > finest / 10:
         # The large errors at a peak are no outliers if the noise grows with the signal.
         for _ in range(3):
-            profile = noise_profile(fitted[kept], errors[kept], fitted)
+            profile = noise_profile(fitted[kept], errors[kept], fitted, _POWERS, NUMBER_PRICE)
             kept = _inliers(errors / (shape if profile is None else profile), finest)
         shape = shape if profile is None else profile
     scaled, before = (

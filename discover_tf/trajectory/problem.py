@@ -51,8 +51,7 @@ def trajectory_problem(
     measurements = Measurements(runs, lhs)
     config = settle_trajectories(config, runs, lhs)
     library = Library.of(variables_of(runs[0], config), library_names(config))
-    seeds = measurements.resolved(seed_terms(library, config.max_diff_order))
-    pool = _with_fluxes(seeds, library)
+    pool = _with_fluxes(set(seed_terms(library, config.max_diff_order)), library)
     study = Study(measurements, library.variables, config, pool, is_stopped)
     selection = study.selection
     return TrajectoryProblem(
@@ -70,8 +69,8 @@ def trajectory_problem(
 
 def _rows(collocation: Collocation, fit: Fit, lhs: str, library: Library) -> dict[str, Any]:
     space = collocation.tangent_space(fit)
-    task = PDETask(space, lhs, library)
-    rows = {"space": space, "bank_space": space, "task": task, "search_task": task}
+    task, for_draws = (PDETask(each, lhs, library) for each in (space, space.for_draws()))
+    rows = {"space": space, "bank_space": space, "task": task, "search_task": for_draws}
     return {"collocation": collocation, "fit": fit, **rows}
 
 

@@ -21,6 +21,8 @@ from ..task.pde.point_space import PointSpace
 from ..task.pde.terms import Change
 from .measurements import Measurements
 
+_DEEPEST_DRAW = 2  # derivatives of a formula
+
 
 class NodeSpace(PointSpace):
     """`inputs` has the sources, the coordinates and the left side, each at every node."""
@@ -46,7 +48,7 @@ class NodeSpace(PointSpace):
             False,
         )
         axes = list(map(Axis, variables.axes, inputs[len(sources) : -1]))
-        left_side = Derivative(data.field, (*[0] * n_space, data.time_order))
+        self.data, left_side = data, Derivative(data.field, (*[0] * n_space, data.time_order))
         super().__init__(Run(grid, axes, left_side, data.runs[0].units), sources, variables, config)
 
     def with_slopes(self, terms: Sequence[Program]) -> Callable[[], Floats]:
@@ -82,6 +84,7 @@ class TangentSpace(NodeSpace):
         expected: float,
     ) -> None:
         super().__init__(*nodes, len(target))
+        self._arguments = nodes, effects, target, expected
         self.effects, (rule,) = effects, self._evaluators
         self.white_rows = max(round(expected), 1)
         self.noise_floor = math.sqrt(2 * expected / (target @ target or 1))
@@ -91,6 +94,12 @@ class TangentSpace(NodeSpace):
             return np.where(wanted[:, None] == TARGET, target, effects(values))
 
         rule.projections = projections  # type: ignore[method-assign]
+
+    def for_draws(self) -> "TangentSpace":
+        """The same, for the controller's programs, whose deep derivatives would take most time."""
+        other = TangentSpace(*self._arguments)
+        other._evaluators[0].deepest = _DEEPEST_DRAW  # type: ignore[attr-defined]
+        return other
 
     @property
     def cruder(self) -> Self:

@@ -4,7 +4,9 @@ Best subsets on the tangent rows of the leader propose sums, and a whole fit dec
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, product
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,15 +17,25 @@ from ..aggregate.subsets import best_subsets
 from ..answer.candidates import Terms
 from ..answer.finalist import Finalist
 from ..answer.rows import MARGIN, Rows
-from ..equation.monomial import Atom, Monomial, cost, families, is_polynomial
+from ..equation.monomial import (
+    Atom,
+    Monomial,
+    cost,
+    factors,
+    families,
+    is_polynomial,
+    multiplied_out,
+    to_program,
+)
 from ..open_form.law import Law
 from ..runtime.arrays import Floats
 from ..stridge import solve_precisely
 from .collocation import FROM_AFAR, HARD, Collocation, Fit
+from .rows import TangentSpace
 
 _POOL_SIZES, _BEAM_WIDTH = (8, 16), 12
-_CLOSE, _PER_SIZE = 5, 2  # sums that a round fits: of those that may win, and of each size
-_ROUNDS = 6
+_CLOSE, _PER_SIZE = 6, 2  # sums that a round fits: of those that may win, and of each size
+_ROUNDS, _WITH_FLUXES = 6, 8
 _ILL_POSED = 1000.0  # as a price
 _SIMPLE, _MOST_SIMPLE = 2.5, 24  # the cost of u u_x; the most of such terms
 _FIRST_SIZES = 4  # the most terms, before any law has shaped the trajectory
@@ -63,7 +75,8 @@ class Selection:
         return float(self.rows.deviance(self.residual(each.fit))) + self._price(each)
 
     def _price(self, each: Sum) -> float:
-        return self.rows.about(each.origins).price(each.terms) + _ILL_POSED * each.fit.is_ill_posed
+        price = _price(self.rows.about(each.origins), each.terms)
+        return price + _ILL_POSED * each.fit.is_ill_posed
 
     def improve(self, pool: set[Monomial]) -> None:
         """Until no sum that is proposed takes the lead."""
@@ -74,7 +87,8 @@ class Selection:
             close = [each for each in found if self.score(each) < to_beat + 3 * MARGIN]
             # Far from the leader's law, the rows overrate what it would cost to change it.
             others = (each for each in found if not set(each.terms) > set(leader.terms))
-            for each in [*close[: _CLOSE + 1], *self._shorter(leader), *leaders(others, _PER_SIZE)]:
+            near = chain(self._shorter(leader), leaders(others, _PER_SIZE), self._with_fluxes(pool))
+            for each in chain(close[:_CLOSE], near):
                 if frozenset(each.terms) not in self._fitted and not self._is_stopped():
                     self._try(each, (HARD,), self._hopeless(each, to_beat))
                     to_beat = min(to_beat, *map(self.score, filter(None, self._fitted.values())))
@@ -109,6 +123,19 @@ class Selection:
         for out in (term for term in leader.terms if term not in fixed):
             if (terms := tuple(t for t in leader.terms if t != out)) and rows.allows_sum(terms):
                 yield _started(rows, terms, leader.fit, self.collocation.least)
+
+    def _with_fluxes(self, pool: set[Monomial]) -> Iterator[Sum]:
+        """Good sums with (u u_x)_x for u_x^2, and so on. That changes too much to be foreseen."""
+        fluxes = {term: parts for term in pool if len(parts := multiplied_out(term)) > 1}
+        fitted = sorted(filter(None, self._fitted.values()), key=self.score)
+        for each, flux in product(fitted[:_WITH_FLUXES], self.rows.optional(fluxes)):
+            terms = (*(t for t in each.terms if t not in fluxes.get(flux, ())), flux)
+            is_near = self.score(each) < self.score(fitted[0]) + 3 * MARGIN
+            keeps_required = set(terms).issuperset(self.rows.required)
+            if is_near and keeps_required and len(set(terms)) == len(terms) <= len(each.terms):
+                rows = self.rows.about(each.origins)
+                if rows.allows_sum(terms):
+                    yield _started(rows, tuple(in_order(terms)), each.fit, self.collocation.least)
 
     def _hopeless(self, each: Sum, to_beat: float) -> float:
         """The deviance from which a sum can be neither the answer nor a rival."""
@@ -157,32 +184,24 @@ def first_sums(
     return [each for own in found for each in leaders(own, _PER_SIZE) if len(each.terms) <= most]
 
 
+class _Proposal(NamedTuple):
+    score: float
+    rows: Rows
+    terms: Terms
+
+
 def proposals(rows: Rows, pool: set[Monomial], leader: Sum, least: float) -> list[Sum]:
     """The best first, about zero and about any far origins."""
     frames = [rows, *map(rows.about, filter(None, [far_origins(rows.space)]))]
-    found = sorted(
-        (each for frame in frames for each in _scored(frame, pool, leader.terms)),
-        key=lambda each: each[0],
-    )
-    distinct = {frozenset(each[2]): each for each in reversed(found)}
-    return [
-        _started(frame, terms, leader.fit, least)
-        for _, frame, terms in _first_of_each_size(reversed(distinct.values()))
-    ]
+    distinct: dict[Terms, _Proposal] = {}
+    found = (each for frame in frames for each in _scored(frame, pool, leader.terms))
+    for each in sorted(found, key=attrgetter("score")):
+        distinct.setdefault(each.terms, each)
+    best = leaders(distinct.values(), _CLOSE)
+    return [_started(each.rows, each.terms, leader.fit, least) for each in best]
 
 
-def _first_of_each_size(
-    found: Iterable[tuple[float, Rows, Terms]],
-) -> list[tuple[float, Rows, Terms]]:
-    ranked, counts, kept = sorted(found, key=lambda each: each[0]), dict[int, int](), []
-    for each in ranked:
-        counts[len(each[2])] = count = counts.get(len(each[2]), 0) + 1
-        if count <= _CLOSE + 1 and len(each[2]) <= len(ranked[0][2]) + 2:
-            kept.append(each)
-    return kept
-
-
-def _scored(rows: Rows, pool: set[Monomial], leader: Terms) -> Iterator[tuple[float, Rows, Terms]]:
+def _scored(rows: Rows, pool: set[Monomial], leader: Terms) -> Iterator[_Proposal]:
     optional = rows.optional(pool | lower_powers(pool, rows.origins))
     terms, vectors = rows.usable([*rows.required, *optional])
     columns = np.vstack([vectors, rows.target])
@@ -202,7 +221,7 @@ def _scored(rows: Rows, pool: set[Monomial], leader: Terms) -> Iterator[tuple[fl
     def criterion(shares: Floats, prices: Floats) -> Floats:
         return rows.deviance(shares * rows.signal) + prices
 
-    prices = np.array([rows.price([term]) for term in terms])
+    prices = np.array([_price(rows, [term]) for term in terms])
     most = min(rows.most_terms, max(len(leader) + 2, _FIRST_SIZES, n_required))
     found = best_subsets(gram, prices, pools, n_required, most, criterion, _BEAM_WIDTH)
     for subset, share in found.items():
@@ -213,8 +232,24 @@ def _scored(rows: Rows, pool: set[Monomial], leader: Terms) -> Iterator[tuple[fl
             at = [place[term] for term in chosen]
             share = 1 - gram[-1, at] @ np.linalg.lstsq(gram[np.ix_(at, at)], gram[-1, at])[0]
         if rows.allows_sum(chosen):
-            score = criterion(np.array(share), np.array(rows.price(chosen)))
-            yield float(score), rows, tuple(in_order(chosen))
+            score = criterion(np.array(share), np.array(_price(rows, chosen)))
+            yield _Proposal(float(score), rows, tuple(in_order(chosen)))
+
+
+def _price(rows: Rows, terms: Sequence[Monomial]) -> float:
+    """Two kinds of term can mend a local misfit, and seldom belong to a law, so they cost more.
+
+    One is nonlinear in a second or higher derivative, and acts only where the field bends most.
+    The other holds a coordinate, where few frames or probes show each place in few states.
+    """
+    assert isinstance(space := rows.space, TangentSpace)
+    axes = set(space.variables.axes) if space.data.short_axes else set()
+    doubtful = sum(
+        sum(abs(n) for atom, n in factors(term) if sum(atom.orders) > 1) > 1
+        or not axes.isdisjoint(to_program(term, space.variables).names)
+        for term in terms
+    )
+    return rows.price(terms) + 2 * MARGIN * doubtful
 
 
 def _started(rows: Rows, terms: Terms, near: Fit, least: float) -> Sum:

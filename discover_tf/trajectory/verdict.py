@@ -31,7 +31,7 @@ _EXPLAINED = 0.9  # the least share of the field's change, in chi-square, of an 
 
 def chosen(problem: TrajectoryProblem, pools: Pools) -> tuple[Answer, TrajectoryProblem]:
     """The best sum of plain terms, and the problem with rows that are tangent to it."""
-    pool, lhs = problem.pool | problem.study.data.resolved(set().union(*pools)), problem.lhs
+    pool, lhs = problem.pool.union(*pools), problem.lhs
     problem.study.choose(pool)
     selection = problem.study.selection
     problem = problem.about(selection.collocation, selection.leader.fit)
@@ -104,6 +104,8 @@ def _doubts(problem: TrajectoryProblem, equation: Equation) -> Iterator[str]:
     if fit.is_ill_posed:
         yield ILL_POSED
     yield from filter(None, [an_interpolation(equation, data.runs)])
+    for axis in set(data.short_axes) & set(equation.symbols()):
+        yield f"With so few values of {axis}, an error of each could pass for a function of it."
     parts = [part.with_curves_written_out() for _, part in equation.parts]
     values, runs = space.values(parts), problem.collocation.node_runs
     if not np.isfinite(values).all():

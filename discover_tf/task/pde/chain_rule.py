@@ -19,13 +19,18 @@ Orders = tuple[int, ...]  # of a derivative, along each axis
 Source = tuple[int, Orders]  # a field's number, and which derivative of it
 Node = tuple[int, int, int, int]  # the first four columns of `Forest.nodes`
 
+_COMMUTING = (Op.ADD, Op.MUL)
+
 
 class ChainRule(Evaluator):
     """Wraps an evaluator whose inputs are `sources`, then the coordinates, then the left side.
 
     `sources` starts with what a grid has as inputs, so a FIELD node keeps its meaning. A term
-    that needs a derivative beyond `sources` is NaN.
+    that needs a derivative beyond `sources` is NaN. So is one that differentiates a formula more
+    than `deepest` times, as the nodes multiply with each order.
     """
+
+    deepest = math.inf
 
     def __init__(self, inner: Evaluator, sources: Sequence[Source], variables: Variables) -> None:
         self.grid, self.device, self._inner = inner.grid, inner.device, inner
@@ -65,10 +70,16 @@ class ChainRule(Evaluator):
             if at in needed:
                 needed.update(old[at][2:])
         graph, moved = _Graph(self._sources, self._rows, self._formulas), {NO_NODE: NO_NODE}
+        depths = {NO_NODE: 0}
         for at in sorted(needed - {NO_NODE}):
             op, argument, left, right = old[at]
+            depths[at] = max(depths[left], depths[right])
+            if op == Op.DERIVATIVE and graph.nodes[moved[left]][0] != Op.FIELD:
+                depths[at] += len(graph.steps[argument])
             if at == TARGET:
                 moved[at] = graph.input(len(self.grid.inputs) - 1)
+            elif depths[at] > self.deepest:
+                moved[at] = graph.nan
             else:
                 moved[at] = graph.lower(op, argument, moved[left], moved[right])
         places = [moved[at] for at in wanted.ravel().tolist()]
@@ -91,8 +102,11 @@ class _Graph:
         self.nodes: list[Node] = []
         self._places: dict[Node, int] = {}
         self._slopes: dict[tuple[int, int], int] = {}
+        self._outer: dict[tuple[int, str], int] = {}
+        self.nan = -2  # no node yet
         self._zero, self._one = self._number(0), self._number(1)
-        self._steps = {
+        self.nan = self._number(math.nan)
+        self.steps = {
             stencil_number(axis, order, False): [axis] * order
             for axis in range(len(sources[0][1]) - 1)
             for order in DERIVATIVE_ORDERS
@@ -106,12 +120,14 @@ class _Graph:
             return self.input(len(self._sources) + argument)
         if op != Op.DERIVATIVE:
             return self._add(op, left, right, argument)
-        for axis in self._steps[argument]:
+        for axis in self.steps[argument]:
             left = self.slope(left, axis)
         return left
 
     def _add(self, op: int, left: int = NO_NODE, right: int = NO_NODE, argument: int = -1) -> int:
-        if op in (Op.ADD, Op.MUL) and left > right:
+        if self.nan in (left, right):  # so is all that is built on it
+            return self.nan
+        if op in _COMMUTING and left > right:
             left, right = right, left
         node = int(op), argument, left, right
         if node not in self._places:
@@ -139,13 +155,15 @@ class _Graph:
     def _differentiate(self, node: int, axis: int) -> int:
         op, argument, a, b = self.nodes[node]
         if op == Op.NUMBER:
-            return node if node == self._number(math.nan) else self._zero
+            return node if node == self.nan else self._zero
         if op == Op.FIELD:
             return self._input_slope(argument, axis)
-        total, operands = self._zero, {"a": a, "b": b, "f": node}
+        total = self._zero
         for child, slope in zip((a, b), self._formulas[op], strict=False):
-            outer = self._formula(slope, operands)
-            total = self._plus(total, self._times(outer, self.slope(child, axis)))
+            if (inner := self.slope(child, axis)) != self._zero:
+                if (node, slope) not in self._outer:
+                    self._outer[node, slope] = self._formula(slope, {"a": a, "b": b, "f": node})
+                total = self._plus(total, self._times(self._outer[node, slope], inner))
         return total
 
     def _input_slope(self, row: int, axis: int) -> int:
@@ -155,10 +173,12 @@ class _Graph:
             return self._one if row == len(self._sources) + axis else self._zero
         field, orders = self._sources[row]
         raised = field, tuple(n + (index == axis) for index, n in enumerate(orders))
-        return self.input(self._rows[raised]) if raised in self._rows else self._number(math.nan)
+        return self.input(self._rows[raised]) if raised in self._rows else self.nan
 
     def _formula(self, text: str, operands: Mapping[str, int]) -> int:
         """The node of a slope in the table. One with a function that has no row is NaN."""
+        if text in operands or text == "1":  # those of sums and products, which are most
+            return operands.get(text, self._one)
 
         def leaf(name: str | float) -> int:
             if not isinstance(name, str):
@@ -172,6 +192,6 @@ class _Graph:
             if name == "sign":
                 return call("div", [*children, call("abs", children)])
             token = OPERATORS.get(name.lower())
-            return self._add(token.op, *children) if token else self._number(math.nan)
+            return self._add(token.op, *children) if token else self.nan
 
         return fold(text, leaf, call)
