@@ -19,6 +19,7 @@ from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import laboratory_problems
 import numpy as np
 import scipy.linalg
 import sympy
@@ -34,7 +35,7 @@ DETECTED = 5  # standard errors
 HALF_INTERVAL = 2  # uncertainties
 STENCIL = 9  # points, along an axis that is not periodic
 LEAST_SIGMA = 0.01  # of the largest; proportional noise vanishes with the signal
-LABELS = "seed family in_vocabulary weak_term start solver offset noise noise_kind periodic"
+LABELS = "seed family in_vocabulary weak_term start solver offset noise noise_kind periodic sampling"
 THREADS = ("NUMBA", "OMP", "OPENBLAS", "MKL")
 
 GROUPS: dict[str, Callable[[Record], bool]] = {
@@ -58,6 +59,9 @@ GROUPS: dict[str, Callable[[Record], bool]] = {
     "Offset": lambda r: bool(r["offset"]),
     "Weak term": lambda r: r["weak_term"],
     "Outside the vocabulary": lambda r: not r["in_vocabulary"],
+    **{each: lambda r, each=each: r["sampling"] == each for each in laboratory_problems.SAMPLINGS},
+    "Outliers": lambda r: r["noise_kind"] == "outliers",
+    "Error bars": lambda r: r["noise_kind"] == "error bars",
 }
 
 
@@ -172,9 +176,18 @@ def judge(problem: Problem, result: kd.Result) -> Judgement:
     return Judgement(not fault, settled, wrong, fault, deviations, widths)
 
 
+def dataset(problem: Problem) -> kd.PDEDataset:
+    """A grid if the measured points form one."""
+    seen = ~np.isnan(problem.u)
+    at = np.ix_(seen.any(axis=1), seen.any(axis=0))
+    kind, at = (kd.PDEDataset, at) if seen[at].all() else (kd.ScatteredDataset, seen.nonzero())
+    errors = {"u": problem.sigma[at]} if problem.noise_kind == "error bars" else None
+    coords = {"x": problem.x[at[0]], "t": problem.t[at[1]]}
+    return kind.from_arrays(coords, {"u": problem.u[at]}, errors=errors)
+
+
 def fit(problem: Problem) -> kd.Result:
-    data = kd.PDEDataset.from_arrays({"x": problem.x, "t": problem.t}, {"u": problem.u})
-    return kd.Model(seed=problem.seed, verbose=False).fit(data).result_
+    return kd.Model(seed=problem.seed, verbose=False).fit(dataset(problem)).result_
 
 
 @cache
@@ -183,9 +196,9 @@ def warm_up() -> None:
     kd.Model(seed=0, verbose=False).fit(kd.load_dataset("demo-uptake"))
 
 
-def run(seed: int) -> Record:
+def run(seed: int, in_laboratory: bool) -> Record:
     warm_up()
-    problem = draw(seed)
+    problem = laboratory_problems.draw(seed) if in_laboratory else draw(seed)
     record = {label: getattr(problem, label) for label in LABELS.split()}
     record["truth"] = f"u_t = {sympy.N(problem.right_side, 4)}"
     start = time.perf_counter()
@@ -200,13 +213,13 @@ def run(seed: int) -> Record:
     return record | answer | judge(problem, result)._asdict()
 
 
-def run_all(seeds: list[int], jobs: int) -> Iterator[Record]:
+def run_all(seeds: list[int], jobs: int, in_laboratory: bool) -> Iterator[Record]:
     """In the order in which they finish, from new processes with one thread each."""
     os.environ.update({f"{library}_NUM_THREADS": "1" for library in THREADS})
     os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
     try:
-        for future in as_completed([pool.submit(run, seed) for seed in seeds]):
+        for future in as_completed([pool.submit(run, seed, in_laboratory) for seed in seeds]):
             yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
@@ -248,7 +261,7 @@ def summarise(records: list[Record]) -> None:
 
 
 def description(record: Record) -> str:
-    parts = [record["family"], record["start"], record["solver"]]
+    parts = [record["family"], record["start"], record["solver"], record["sampling"]]
     parts += [f"{record['noise']:.1%} {record['noise_kind']} noise"] * bool(record["noise"])
     return "; ".join(parts + [f"offset in {record['offset']}"] * bool(record["offset"]))
 
@@ -261,6 +274,7 @@ def options() -> argparse.Namespace:
     parser.add_argument(
         "--records", type=Path, metavar="FILE", help="JSON lines; seeds already there are skipped"
     )
+    parser.add_argument("--laboratory", action="store_true", help="see laboratory_problems.py")
     args = parser.parse_args()
     if args.first < 0 or min(args.count, args.jobs) < 1:
         parser.error("--first must be at least 0, and --count and --jobs at least 1")
@@ -272,7 +286,8 @@ def main() -> None:
     seeds, path = range(args.first, args.first + args.count), args.records
     lines = path.read_text().splitlines() if path and path.exists() else []
     records = {each["seed"]: each for each in map(json.loads, lines)}
-    for record in run_all([seed for seed in seeds if seed not in records], args.jobs):
+    unseen = [seed for seed in seeds if seed not in records]
+    for record in run_all(unseen, args.jobs, args.laboratory):
         records[record["seed"]] = record
         line = "{seed:5} {family:21} {verdict:11} {fault:12} {seconds:5.1f} s  {answer}"
         print(line.format(**record), file=sys.stderr, flush=True)

@@ -62,6 +62,7 @@ class Problem(NamedTuple):
     periodic: bool
     clean: np.ndarray  # u without the noise
     sigma: np.ndarray  # the noise's standard deviation at each point
+    sampling: str = "grid"
 
     @property
     def terms(self) -> Terms:
@@ -336,12 +337,12 @@ def converted(terms: Terms, units: dict[str, float], origins: dict[str, float]) 
     return sympy.Add(*(multiplied_out(scale * c * term.xreplace(old)) for term, c in terms.items()))
 
 
-def draw(seed: int) -> Problem:
+def draw(seed: int, crude_share: float = 0.385) -> Problem:
     rng = np.random.default_rng(seed)
     family, start = family_and_start(rng)
     is_exact, in_vocabulary = start in EXACT.values(), family in PLAIN
     weak = in_vocabulary and start not in POOR_STARTS and rng.random() < 0.25
-    is_crude, solution = not is_exact and rng.random() < 0.385, None
+    is_crude, solution = not is_exact and rng.random() < crude_share, None
     while solution is None:  # the labels above stay, so that redrawing does not change their mix
         scheme = crude_scheme(family, rng) if is_crude else Scheme()
         solution = attempt(family, start, weak, scheme, rng)

@@ -18,7 +18,7 @@ from .resolution import MOST_AXES
 _FEW = 32  # probes or frames; on a longer axis, what stencils miss is a small part of the run
 _UNRESOLVED = 0.01  # of a field's spread, in its high differences
 _SHARED = 0.3  # the correlation of neighbours' noise, up to which windows allow for it
-_SAMPLE = 50_000
+_SAMPLE, _LONGEST = 50_000, 1000  # the points that are looked at: in all, and along one axis
 
 
 def uses_trajectories(runs: Sequence[PDEDataset], config: DiscoverConfig) -> bool:
@@ -48,15 +48,16 @@ def _is_no_grid(run: PDEDataset) -> bool:
 
 
 def _misleads_stencils(run: PDEDataset, name: str) -> bool:
-    """Whether a short axis does not resolve the field, or neighbours share its noise."""
+    """Whether a short axis has noise or detail that it cannot resolve, or neighbours share its noise."""
     values, coords = run.fields[name], list(run.coords.values())
     spread = field_spread(values)
     for axis, other in permutations(range(values.ndim), 2):
         planes = _some_planes(values, axis, other)
-        high, lower = (differences(planes, coords[axis], order) for order in (8, 4))
+        high, lower = (differences(planes, coords[axis][:_LONGEST], order) for order in (8, 4))
         size = typical_size(high)
-        across = typical_size(differences(planes.swapaxes(0, 1), coords[other], 8))
-        if len(planes) < _FEW and size > max(_UNRESOLVED * spread, 2 * across):
+        across = typical_size(differences(planes.swapaxes(0, 1), coords[other][:_LONGEST], 8))
+        is_rough = size > _UNRESOLVED * spread or min(size, across) > FAINTEST * spread
+        if values.ndim == 2 and len(planes) < _FEW and is_rough:
             return True
         # Differences of every order have one size only if they are of noise that is white.
         is_noise = size > FAINTEST * spread and 0.8 * size < typical_size(lower) < 1.25 * size
@@ -67,7 +68,7 @@ def _misleads_stencils(run: PDEDataset, name: str) -> bool:
 
 def _some_planes(values: Floats, first: int, second: int) -> Floats:
     """(first, second, planes)"""
-    along = np.moveaxis(values, (first, second), (0, 1))[:1000, :1000]
+    along = np.moveaxis(values, (first, second), (0, 1))[:_LONGEST, :_LONGEST]
     if along.ndim == 2:
         return along[..., None]
     count = max(_SAMPLE // (along.shape[0] * along.shape[1]), 1)

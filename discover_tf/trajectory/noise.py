@@ -27,7 +27,8 @@ _CORRELATION_PRICE, _LAG_PRICE = 25.0, 6.0  # in -2 ln likelihood
 # the finest ripples seem exact.
 _NUGGET = 0.02
 _POWERS = (1, 2)  # of the signal in the variance: as of counts, or of a gain that varies
-_ALIKE = 0.04
+_FAINT = 0.2  # of a profile
+_ALIKE = 0.04  # sizes that differ by this share
 
 
 class Memory(NamedTuple):
@@ -106,8 +107,10 @@ def estimated(
     memories = dict(sorted(memories.items(), key=lambda item: -item[1].neighbours)[:most_axes])
     unit = Noise(shape, 1.0, kept, before, memories)
     if size is None:
-        left = max(len(scaled) - freedom, 1) * math.prod(each.share for each in memories.values())
-        size = float(np.linalg.norm(unit.whitening @ errors)) / math.sqrt(left)
+        # Where the signal vanishes, noise that grows with it may be far below the profile's floor.
+        counted = np.ones(len(scaled), bool) if profile is None else profile[kept] > _FAINT
+        left = max(1 - freedom / len(scaled), 0.1) * math.prod(m.share for m in memories.values())
+        size = _rms((unit.whitening @ errors)[counted]) / math.sqrt(left)
     return Noise(max(size, finest) * shape, size, kept, before, memories, profile is not None)
 
 

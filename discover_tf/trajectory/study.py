@@ -1,5 +1,6 @@
 """The splines, the noise and the leading law, each chosen in turn for the others."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,8 +12,9 @@ from ..errors import DiscoverError
 from ..library import Variables
 from .collocation import Collocation, Fit
 from .measurements import Measurements
+from .proposals import Survey
 from .resolution import Smoothers, noise_of, refinements, remeshed, smoothed
-from .selection import Selection, first_sums
+from .selection import Selection
 
 _ROUNDS = 3
 _KEPT = 8  # sums that are fitted again once the splines or the noise change
@@ -33,14 +35,14 @@ class Study:
     ) -> None:
         self.data, self._variables, self._config = data, variables, config
         self._is_stopped, self.is_resolved = is_stopped, False
+        self._last_gains: dict[int, float] = {}  # of finer splines, by axis
         smoothers = smoothed(data, config.noise)
         self._first_mesh = smoothers[data.field].mesh
         free = Collocation(data, smoothers, variables, config, has_law=False)
         start = np.transpose([each.solved()[0] for each in smoothers.values()])
         collocation = self._collocation(smoothers)
-        self.selection = Selection(
-            collocation, first_sums(free, collocation, start, pool), is_stopped
-        )
+        self.survey = Survey(free, collocation, start, pool)
+        self.selection = Selection(collocation, self.survey.sums(pool), is_stopped)
         if not self.selection.ranked:
             raise DiscoverError("no term can be fitted to this data; check the library and terms")
         self._adapted_to: frozenset[Monomial] = frozenset()
@@ -93,14 +95,16 @@ class Study:
         self.is_resolved = True
         for axis in range(len(self._variables.axes)):
             most = _FINER * self._first_mesh.intervals[axis]
+            gain = self._last_gains.get(axis, math.inf)
             for mesh in refinements(self.data, collocation.mesh, axis, most):
                 finer = self._collocation(remeshed(dict(collocation.smoothers), mesh))
                 other = finer.fit(_moved(fit, collocation, finer))
                 if not other or _agree(fit, other):
                     break
-                collocation, fit = finer, other
-            else:
-                self.is_resolved = False
+                collocation, fit, gain = finer, other, fit.deviance - other.deviance
+                self._last_gains[axis] = gain
+            else:  # the error falls as a high power of the step, so a small gain is the last
+                self.is_resolved &= gain < 10 * _CONVERGED
         return collocation, fit
 
 

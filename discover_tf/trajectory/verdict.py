@@ -37,7 +37,11 @@ def chosen(problem: TrajectoryProblem, pools: Pools) -> tuple[Answer, Trajectory
     problem = problem.about(selection.collocation, selection.leader.fit)
 
     def compare(_rows: Rows, lhs: str, others: Pools, _leader: Finalist) -> list[Finalist]:
-        return selection.finalists(lhs, selection.simplest_of(set().union(*others)))
+        allowed = set().union(*others)
+        sums = (
+            each for each in problem.study.survey.sums(allowed, 3) if allowed >= set(each.terms)
+        )
+        return selection.finalists(lhs, selection.fitted_from_afar(sums))
 
     found = selection.finalists(lhs, selection.ranked)
     # Ill-posed sums are out of the running already.
