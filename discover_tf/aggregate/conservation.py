@@ -28,8 +28,8 @@ def is_divergence(term: Program, variables: Variables) -> bool:
     root, operands = term.tokens[0], _operands(term)
     if root.order:
         axis = operands[1].tokens[0].index if root.arity == 2 else root.index
-        return axis < len(variables.space) and _holds(operands[0], Op.FIELD)
-    varying = [each for each in operands if _holds(each, Op.FIELD, Op.COORDINATE)]
+        return axis < len(variables.space) and any(t.op == Op.FIELD for t in operands[0].tokens)
+    varying = [each for each in operands if _varies(each, variables)]
     if root.op in ADDITIVE or root.power == 1:
         varying = operands
     elif not (root.op == Op.MUL and len(varying) == 1):
@@ -112,5 +112,6 @@ def _operands(term: Program) -> list[Program]:
     return operands
 
 
-def _holds(term: Program, *ops: Op) -> bool:
-    return any(token.op in ops for token in term.tokens)
+def _varies(term: Program, variables: Variables) -> bool:
+    leaves = (token for token in term.tokens if token.op in (Op.FIELD, Op.COORDINATE))
+    return any(t.op == Op.COORDINATE or not variables.is_parameter(t.index) for t in leaves)

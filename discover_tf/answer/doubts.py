@@ -29,6 +29,7 @@ from .rows import MARGIN, NUMBER_PRICE, Rows
 _DEGREE = 6  # of a flexible term
 _FALSE_ALARMS = 0.01  # over all the flexible terms
 _STEP = 1e-6
+_BLOCKS = 20
 SNAPPING_REACH = 0.25  # a wider interval would hold a whole number by chance
 _DRIFT = 0.1  # share of the field's change that a forecast may miss, beyond three spreads
 
@@ -114,6 +115,8 @@ def a_mean_field(equation: Equation, space: TermSpace) -> str:
     (values,) = space.values([Program.of(equation.variables, [field])])
     by_time = np.ma.masked_invalid(values.reshape(-1, values.shape[-1]))
     mean = (by_time.mean(axis=0) - by_time.mean()).filled(0)
+    if not equation.variables.space and _is_monotonic(mean):
+        return f"{field} only rises or falls, so one run cannot tell {clock} from a function of it."
     times_mean = space.through(-1, lambda windows, _: windows * mean).vectors(varying)
     rows = Rows(space).whitened_for(equation)
 
@@ -125,6 +128,12 @@ def a_mean_field(equation: Equation, space: TermSpace) -> str:
     gap = deviance(space.vectors(frozen), times_mean) - deviance(space.vectors(terms))
     note = f"What varies with {clock} follows the mean of {field}, so the law may depend on that."
     return note * (gap < MARGIN)
+
+
+def _is_monotonic(series: Floats) -> bool:
+    """Apart from noise, which means over blocks take out."""
+    steps = np.diff([part.mean() for part in np.array_split(series, min(len(series), _BLOCKS))])
+    return bool(abs(steps.sum()) > 0.9 * np.abs(steps).sum())
 
 
 def an_interpolation(equation: Equation, runs: Sequence[PDEDataset]) -> str:
@@ -146,8 +155,13 @@ def an_interpolation(equation: Equation, runs: Sequence[PDEDataset]) -> str:
 
 
 def ill_posed(equation: Equation, observed: Iterable[Observed]) -> str:
-    """As a law of evolution. A steady law has no start from which a ripple could grow."""
-    if equation.is_steady or all(is_well_posed(equation, dataset) for dataset, _ in observed):
+    """A steady law has no start from which a ripple could grow. Its boundary determines it only if
+    it has as high an order along the left side's axis as along any other."""
+    if equation.is_steady:
+        highest = max((sum(each.orders) for each in equation.derivatives().values()), default=0)
+        note = f"A steady law would hardly have derivatives of a higher order than {equation.lhs}."
+        return note * (highest > equation.left_side.orders[-1])
+    if all(is_well_posed(equation, dataset) for dataset, _ in observed):
         return ""
     return "The equation is ill-posed: the shorter a ripple, the faster it would grow."
 

@@ -1,7 +1,8 @@
 """Runs that share the terms of a law but not its coefficients."""
 
 from collections.abc import Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import scipy
@@ -11,15 +12,15 @@ from ..aggregate.bank import in_order
 from ..equation import Equation
 from ..equation.monomial import Monomial, as_one_term
 from ..equation.template import has_unknowns
+from ..errors import DiscoverError
 from ..result import RUNS_DIFFER
 from ..result.records import HALF_INTERVAL, Answer, Entry
-from ..runtime.arrays import Floats
 from ..task.problem import Problem
 from .candidates import Terms
 from .doubts import something_left
 from .finalist import Finalist, entry_of
 from .regression import Regression
-from .rows import NUMBER_PRICE, Rows
+from .rows import MARGIN, NUMBER_PRICE, Rows
 from .selection import finalists
 from .verdict import adequacy, by_tidy_term
 
@@ -27,38 +28,69 @@ _FALSE_ALARMS = 1e-3  # over all the terms
 _SEARCHED_RUNS, _PER_RUN = 3, 2  # these bound the time
 
 
+class _Separate:
+    """One sum of terms, fitted to each run alone."""
+
+    def __init__(self, fits: dict[int, Finalist]) -> None:
+        self.fits, self.first = fits, next(iter(fits.values()))
+        self.errors = np.array([each.cautious_errors() for each in fits.values()])
+        self.weights = np.array([each.weights for each in fits.values()])  # (runs, terms)
+        # The terms whose coefficients differ: Cochran's test, with Bonferroni's correction.
+        mean = np.average(self.weights, 0, self.errors**-2)
+        limit = scipy.special.chdtri(len(fits) - 1, _FALSE_ALARMS / len(mean))
+        scatter = np.sum(((self.weights - mean) / self.errors) ** 2, axis=0)
+        self.n_differing = int(np.sum(scatter > limit))
+
+    def score(self, rows: Rows) -> float:
+        """The criterion on the `rows` of all runs, with a price for each further coefficient.
+
+        Each sum has rows that are white for it, so all that fit within the noise count alike.
+        """
+        fits = self.fits.values()
+        misfit = sum(max(each.residual - each.rows.plausible, 0) for each in fits)
+        numbers = NUMBER_PRICE * self.n_differing * (len(fits) - 1)
+        price = max(each.price for each in fits) + numbers
+        return float(rows.deviance(rows.plausible + misfit)) + price
+
+    def is_law(self) -> bool:
+        """In most runs. Coefficients also differ where terms only approximate a shared law."""
+        fits = self.fits.values()
+        return 2 * sum(adequacy(f) == "settled" and not something_left(f) for f in fits) > len(fits)
+
+
 def run_by_run(problem: Problem, found: Answer) -> Answer | None:
     """An answer with coefficients for each run, if one set of them cannot serve all."""
     space, config, equation = problem.space, problem.config, found.best.equation
     if not (space and space.runs[1:]) or found.verdict == "unchecked":
         return None
-    alone = {at: space.alone(at) for at in range(len(space.runs))}
-    runs = {at: Rows(each) for at, each in alone.items() if each.target().any()}
+    runs: dict[int, Rows] = {}
+    for at in range(len(space.runs)):
+        with suppress(DiscoverError):  # a required term may vanish in one run
+            if (alone := space.alone(at)).target().any():
+                runs[at] = Rows(alone)
     if len(runs) < 2:
         return None
-    sums = [] if equation.curves else [_terms_of(found.best)]
-    is_stated = config.template or any(
-        has_unknowns(t, space.variables) for t in config.required_terms
-    )
-    if found.verdict in ("none", "approximate") and not is_stated:
-        sums += _proposed(problem, found, list(runs.values()))
-    fitted = (
-        [_fitted(rows, problem.lhs, terms) for rows in runs.values()]
-        for terms in dict.fromkeys(sums)
-    )
-    complete = [list(filter(None, fits)) for fits in fitted if all(fits)]
-    if not complete:
-        return None
-    fits = min(complete, key=partial(_score, frames=[each.rows for each in complete[0]]))
-    errors = np.array([each.cautious_errors() for each in fits])
-    weights = np.array([each.weights for each in fits])
-    if not _differ(weights, errors).any():
-        return None
-    # Coefficients also differ where the terms only approximate a law that all the runs share.
-    is_law = [adequacy(each) == "settled" and not something_left(each) for each in fits]
-    if found.verdict in ("none", "approximate") and 2 * sum(is_law) <= len(fits):
-        return None
-    return _answer(Rows(space), found, dict(zip(runs, fits, strict=True)), errors)
+
+    @cache
+    def separate(terms: Terms) -> _Separate | None:
+        fits = {at: fit for at, rows in runs.items() if (fit := _fitted(rows, problem.lhs, terms))}
+        return _Separate(fits) if len(fits) == len(runs) else None
+
+    own = None if equation.curves else separate(_terms_of(found.best))
+    # Further terms or a formula may imitate a coefficient that differs a little.
+    plain = [each for each in found.front if not each.equation.curves]
+    sums = [_terms_of(each) for each in plain if each.complexity < found.best.complexity]
+    if found.verdict != "settled" or found.inner_numbers:
+        sums += _proposed(problem, set().union(*map(_terms_of, plain)), list(runs.values()))
+    if config.template or any(has_unknowns(t, space.variables) for t in config.required_terms):
+        sums = []
+    rows = Rows(space).whitened_for(equation)
+    tried = filter(None, [own, *map(separate, sums)])
+    best = min(tried, key=lambda each: each.score(rows) - MARGIN * (each is own), default=None)
+    is_explained = found.verdict in ("settled", "ambiguous")
+    if best and best.n_differing and (own or not is_explained) and best.is_law():
+        return _answer(rows, best)
+    return _answer(rows, own) if is_explained and own and own.n_differing else None
 
 
 def _terms_of(entry: Entry) -> Terms:
@@ -66,10 +98,8 @@ def _terms_of(entry: Entry) -> Terms:
     return tuple(in_order(as_one_term(part, equation.variables) for _, part in equation.parts))
 
 
-def _proposed(problem: Problem, found: Answer, runs: Sequence[Rows]) -> list[Terms]:
+def _proposed(problem: Problem, pool: set[Monomial], runs: Sequence[Rows]) -> list[Terms]:
     """The best sums for some of the runs alone, and the union of the very best."""
-    pool: set[Monomial] = set()
-    pool.update(*(_terms_of(each) for each in found.front if not each.equation.curves))
     if problem.bank_space:
         pool.update(Aggregator(problem.bank_space, problem.task.library).terms)
     best = []
@@ -92,29 +122,14 @@ def _fitted(rows: Rows, lhs: str, terms: Terms) -> Finalist | None:
     return Finalist(rows.calibrated_for(equation), lhs, terms)
 
 
-def _score(fits: Sequence[Finalist], frames: Sequence[Rows]) -> float:
-    """The criterion, with the terms paid for once, and a number for each in every further run."""
-    rows, terms = fits[0].rows, fits[0].terms
-    saved = rows.price(terms) - NUMBER_PRICE * len(terms)
-    return sum(f.score(r) for f, r in zip(fits, frames, strict=True)) - saved * (len(fits) - 1)
-
-
-def _differ(weights: Floats, errors: Floats) -> np.ndarray:
-    """For each term of (runs, terms) weights: Cochran's test, with Bonferroni's correction."""
-    mean = np.average(weights, 0, errors**-2)
-    limit = scipy.special.chdtri(len(weights) - 1, _FALSE_ALARMS / weights.shape[1])
-    return np.asarray(np.sum(((weights - mean) / errors) ** 2, axis=0) > limit)
-
-
-def _answer(rows: Rows, found: Answer, fits: dict[int, Finalist], errors: Floats) -> Answer:
+def _answer(rows: Rows, found: _Separate) -> Answer:
     """With the mean of the runs' coefficients, and intervals that hold all of theirs."""
-    first, weights = next(iter(fits.values())), np.array([each.weights for each in fits.values()])
-    mean = weights.mean(axis=0)
-    equation = rows.equation(first.lhs, first.terms, mean)
-    entry = entry_of(rows.space, equation, mean @ rows.space.vectors(rows.measured(first.terms)))
-    reach = np.max(np.abs(weights - mean) / HALF_INTERVAL + errors, axis=0)
+    terms, mean = found.first.terms, found.weights.mean(axis=0)
+    equation = rows.equation(found.first.lhs, terms, mean)
+    entry = entry_of(rows.space, equation, mean @ rows.space.vectors(rows.measured(terms)))
+    reach = np.max(np.abs(found.weights - mean) / HALF_INTERVAL + found.errors, axis=0)
     notes = [RUNS_DIFFER]
-    for (at, fit), own in zip(fits.items(), errors, strict=True):
+    for (at, fit), own in zip(found.fits.items(), found.errors, strict=True):
         law = fit.equation
         sizes = by_tidy_term(law, np.diag(own**2))
         parts = (

@@ -75,7 +75,7 @@ def _is_time_series(
 ) -> bool:
     """Whether the options ask for ODEs, of vectors as long as `time`.
 
-    Their fields may be called x, y and z. But beside a position x, a left side y_t makes only y one.
+    Their fields may be called x, y and z. In rows of x, t and y, though, x is a position.
     """
     if len(time.lengths) != 1 or any(v.lengths[1:] for v in foremost(variables)):
         return False

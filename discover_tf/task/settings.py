@@ -36,7 +36,8 @@ def settle_grid(
     for crop in config.crop or ():
         if crop.axis not in runs[0].coords:
             raise unknown("axis to crop", crop.axis, runs[0].coords)
-    config = _fill(config, {"mixed_derivatives": config.selection == "front"})
+    may_mix = config.selection == "front" and not runs[0].is_steady(lhs)
+    config = _fill(config, {"mixed_derivatives": may_mix})
     config = _with_open_form(config, variables_of(runs[0], config))
     if config.check_units:
         if any(run.units != runs[0].units for run in runs):
@@ -105,8 +106,10 @@ def _with_selection(config: DiscoverConfig) -> DiscoverConfig:
 
 def _with_library(config: DiscoverConfig, runs: Sequence[PDEDataset], lhs: str) -> DiscoverConfig:
     *space, time = runs[0].variables.axes
-    derivatives = [derivative_name(order, axis) for axis in space for order in DERIVATIVE_ORDERS]
     time_order = runs[0].parse_left_side(lhs)[2]
+    # A steady law singles out no axis, so its left side has its highest order.
+    orders = DERIVATIVE_ORDERS[: time_order if runs[0].is_steady(lhs) else None]
+    derivatives = [derivative_name(order, axis) for axis in space for order in orders]
     derivatives += [derivative_name(n, time) for n in range(1, time_order)]
     is_positive = (all(np.fmin.reduce(r.inputs[f], None) > 0 for r in runs) for f in runs[0].inputs)
     operators = [*_POINTWISE_OPERATORS, *["log", "sqrt"] * any(is_positive), *derivatives]

@@ -150,6 +150,9 @@ class PDEDataset(ReadOnlyState):
         axes = (*(axis for axis in self.coords if axis != time), time)
         return Variables((*self.fields, *parameters), axes, parameters=parameters)
 
+    def is_steady(self, lhs: str) -> bool:
+        return self.variables.is_steady(self.parse_left_side(lhs)[2])
+
     def parse_left_side(self, lhs: str) -> tuple[str, str, int]:
         """The field, the time axis and the order of a derivative such as "u_tt"."""
         choices = {

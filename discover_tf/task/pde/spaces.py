@@ -56,7 +56,7 @@ class Spaces:
         self._smoothings = _smoothings(datasets, config)
         if not self._smoothings:
             runs = [prepare(dataset, lhs, config) for dataset in datasets]
-            if can_smooth(config) and variables.is_steady(datasets[0].parse_left_side(lhs)[2]):
+            if can_smooth(config) and datasets[0].is_steady(lhs):
                 runs = [run.tapered() for run in runs]  # its holes are its boundary
             self.whole = self._usual = self._space(runs)
             self.whole.remarks = remarks

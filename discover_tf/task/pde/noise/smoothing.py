@@ -24,6 +24,9 @@ from .profile import noise_profile
 _GROWTH = 1.2  # between the spline counts that are tried
 _MOST_SPLINES, _MOST_PER_POINT = 600, 0.7  # an axis that needs more is left as it is
 _MARGIN, _LEAST_MARGIN = 2.0, 1.4
+# A time series has all its 80 or more windows along one axis. With fewer splines than windows,
+# some mixes of windows would have no noise, and a chi-square would be all theirs.
+_FEWEST_IN_SERIES = 120
 _LEAST_SHARE = 1e-4  # the detail of a field with no noise is kept down to this share of it
 _POINTS_PER_SPLINE, _FEWEST_POINTS = 3, 32  # of the smoothed grid
 _SCANNED_POINTS = 100_000
@@ -125,7 +128,8 @@ class Smoothing:
         }
         rank = max(gains, key=lambda count: gains[count] - 2 * count * lines.shape[1])
         self.ranks[list(self.coords)[axis]] = rank
-        self.counts[axis] = min(int(_MARGIN * rank), most) if _LEAST_MARGIN * rank <= most else None
+        wanted = max(int(_MARGIN * rank), _FEWEST_IN_SERIES * (len(self.coords) == 1))
+        self.counts[axis] = min(wanted, most) if _LEAST_MARGIN * rank <= most else None
 
     def _profile(self, values: Floats, missing: np.ndarray, smooth: Floats) -> Floats | None:
         if not any(self.counts):
