@@ -42,7 +42,7 @@ from .train.stopwatch import searching
 from .trajectory.need import uses_trajectories
 from .trajectory.preview import trajectory_preview
 from .trajectory.problem import TrajectoryProblem, settle_trajectories, trajectory_problem
-from .trajectory.verdict import chosen, finished, with_formulas
+from .trajectory.verdict import chosen, finished, second_opinion, with_formulas
 
 
 @dataclass(frozen=True)
@@ -140,6 +140,7 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
     if stated:
         return _result(problem, stated, limit.reason or "template", digest, devices)
 
+    judge = _judge_of(problem) if isinstance(problem, PointProblem) else None
     search = _search(problem, around, digest)
     saver = around.checkpoints.attach(search, number, digest)
     earlier = searching(search.stopwatch.seconds)
@@ -149,6 +150,8 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
     with search.stopwatch("conclusion"):
         if isinstance(search, CycledSearch):
             found, problem = search.conclude(), search.problem
+            if judge and stop_reason not in UNFINISHED_REASONS:
+                found = second_opinion(found, judge())
         elif isinstance(problem, TrajectoryProblem):
             found, problem = chosen(problem, term_pools(problem, search))
         else:
@@ -176,6 +179,15 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
     for recorder in search.recorders.values():
         recorder.finish(search, result)
     return result
+
+
+def _judge_of(problem: PointProblem) -> Callable[[], TrajectoryProblem] | None:
+    """Makes the problem of fitting trajectories to what the network saw, if the config allows."""
+    config = problem.config.replace(pinn=None, stability_selection=0, open_form=False)
+    points = problem.setup.observed_points()
+    if config.trajectories is False or not uses_trajectories([points], config):
+        return None
+    return partial(trajectory_problem, points, problem.lhs, config, lambda: False)
 
 
 def _with_formulas(

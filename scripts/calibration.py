@@ -35,7 +35,9 @@ DETECTED = 5  # standard errors
 HALF_INTERVAL = 2  # uncertainties
 STENCIL = 9  # points, along an axis that is not periodic
 LEAST_SIGMA = 0.01  # of the largest; proportional noise vanishes with the signal
-LABELS = "seed family in_vocabulary weak_term start solver offset noise noise_kind periodic sampling"
+LABELS = (
+    "seed family in_vocabulary weak_term start solver offset noise noise_kind periodic sampling"
+)
 THREADS = ("NUMBA", "OMP", "OPENBLAS", "MKL")
 
 GROUPS: dict[str, Callable[[Record], bool]] = {

@@ -16,6 +16,7 @@ from ..task.pde.dataset import PDEDataset
 from ..task.pde.noise import add_noise
 from ..task.pde.pde import PDETask
 from ..task.pde.point_space import PointSpace, point_run, sources_up_to
+from ..task.pde.scattered import ScatteredDataset
 from ..task.problem import Problem
 from ..task.settings import library_names, settle_points, variables_of
 from .network import Network, Scale, Scaled, Weights
@@ -51,6 +52,12 @@ class Setup:
 
     def rng(self, purpose: str, cycle: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.config.seed, zlib.crc32(purpose.encode()), cycle])
+
+    def observed_points(self) -> ScatteredDataset:
+        data, seen = self.data, self.seen
+        coords = dict(zip(data.variables.axes, seen.points, strict=True))
+        fields = dict(zip(data.fields, seen.values, strict=True))
+        return ScatteredDataset.from_arrays(coords, fields, data.left_sides, units=data.units)
 
     def problem(self, weights: Weights) -> "PointProblem":
         config, space = self.config, self._space(weights, self.collocation)

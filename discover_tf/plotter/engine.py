@@ -16,6 +16,7 @@ import numpy as np
 from .. import __version__
 from ..errors import DiscoverError, unknown
 from ..result import Result
+from ..result.provenance import data_hash
 from ..runtime.derived import FIGURE_FORMATS, DerivedFiles
 from ..task.regression.dataset import TabularDataset
 from .export import exported
@@ -85,6 +86,8 @@ class VizEngine:
         if not result.preview.coords:
             return []
         data, run = result.data if dataset is None else dataset, None
+        if result.preview.points and (dataset is None or _is_what_was_fitted(result, dataset)):
+            return []  # its solution is drawn already, from a better start than the first frame
         if data is not None:
             from ..simulate import matching_run  # loads numba
 
@@ -125,6 +128,10 @@ def _is_of_an_earlier_report(path: Path) -> bool:
     return (
         path == page or b'%s%s"' % (_EMBEDDED.encode(), base64.b64encode(path.read_bytes())) in text
     )
+
+
+def _is_what_was_fitted(result: Result, dataset: "Data") -> bool:
+    return data_hash(dataset) == result.provenance.get("data_sha256")
 
 
 def _check_algorithm(algorithm: str) -> None:

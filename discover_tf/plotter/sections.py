@@ -11,6 +11,7 @@ from ..errors import DiscoverError
 from ..result import Result
 from ..result.preview import Preview
 from . import charts, formula, maps
+from .measurements import measurements_figure
 from .style import with_unit
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 NAMES = (
     *("equation", "contributions", "tree", "field", "left_side", "parity", "pareto"),
-    *("simulation", "slices", "rewards", "training", "curves"),
+    *("simulation", "slices", "rewards", "training", "curves", "measurements"),
 )
 
 
@@ -79,7 +80,11 @@ def _fit(result: Result) -> Items:
     source = "the equation" if result.equation else "the closest attempt, which was rejected"
     name = _left_side_label(result.best.equation.lhs, preview)
     rows = " Each value is an average over one window, as in the fit." if preview.windows else ""
-    if preview.field is not None:
+    if preview.points:
+        name = with_unit(preview.field_name, preview.units)
+        caption = f"The solution of {source}, with its start and edges fitted to the measurements."
+        yield Picture("measurements", measurements_figure(preview), caption)
+    elif preview.field is not None:
         view = maps.View(preview.coords, preview.units, preview.field.shape[-1] // 2)
         holes = " Grey marks missing values." if np.isnan(preview.field).any() else ""
         figure = maps.field_figure(view, preview.field_name, preview.field)

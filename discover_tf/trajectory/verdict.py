@@ -13,6 +13,7 @@ from ..answer.finalist import Finalist
 from ..answer.rows import MARGIN, Rows
 from ..answer.verdict import concluded, distinct
 from ..equation import Equation
+from ..equation.monomial import expand
 from ..open_form.law import Law, unknown_number
 from ..program import Program
 from ..result.records import Answer
@@ -56,6 +57,23 @@ def chosen(problem: TrajectoryProblem, pools: Pools) -> tuple[Answer, Trajectory
             rivals=tuple(each.entry() for each in distinct(best, close)) * bool(is_close),
         )
     return answer, problem
+
+
+def second_opinion(found: Answer, problem: TrajectoryProblem) -> Answer:
+    """A verdict on an equation that was found otherwise, as from a network's derivatives."""
+    equation = found.best.equation
+    judged, problem = chosen(problem, [set(expand(found.best.program, equation.variables)[-1])])
+    judged = finished(problem, judged)
+    notes = (*found.notes, *judged.notes)
+    if judged.best.equation.terms.keys() == equation.terms.keys():
+        return replace(judged, notes=notes, stability_votes=found.stability_votes)
+    is_rival = any(equation.has_the_form_of(each.equation) for each in judged.rivals)
+    if is_rival and judged.verdict == "ambiguous":
+        return replace(found, verdict="ambiguous", rivals=(judged.best,), notes=notes)
+    if judged.verdict == "none":
+        return replace(found, verdict="none", notes=notes)
+    better = f"The solution of {judged.best.equation} is a better account of the measurements."
+    return replace(found, verdict="approximate", notes=(*found.notes, better))
 
 
 def with_formulas(
