@@ -47,8 +47,8 @@ Sum = Sequence[tuple[Monomial, float]]
 def steps(rows: Rows) -> list[float]:
     """Of the measurements along each space axis, and the time step as a share of the rows' own."""
     space = rows.space
-    if space.white_rows:  # such points say nothing of a solver's grid
-        return [0.0] * len(space.variables.axes)
+    if space.white_rows:  # frames, if it has any, say nothing of a solver's steps in time
+        return [*space.pixels, 0.0]
     own = [
         max(np.abs(np.diff(run.axes[axis].values)).max() for run in space.runs)
         for axis in range(len(space.variables.space))

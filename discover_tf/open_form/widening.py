@@ -132,6 +132,8 @@ class _Widening:
         if all(map(is_polynomial, self._own)):  # no formula is shorter than one such term
             slots, least = [slot for slot, count in uses.items() if count > 1], MARGIN / 2
             slots += self._fluxes * any(map(self._is_in_a_flux, self._own))
+            if len(plain.terms) < len(self._own):  # u_xx + (u u_x)_x is as short as a formula
+                least = -MARGIN / 2
         return self._structures.saving(plain, self._allowed(slots)) > least
 
     def _is_in_a_flux(self, term: Monomial) -> bool:

@@ -17,6 +17,7 @@ from ..task.pde.noise import field_spread
 from ..task.pde.scattered import ScatteredDataset
 
 FEWEST_ON_A_GRID = SCHEMES["sixth-order"].fewest_points
+FEWEST_PIXELS = 32  # a shorter axis has probes, or few frames
 MOST_VALUES = 30_000  # of a field, over all runs; more are thinned
 _FEWEST_VALUES, _FEWEST_PLACES = 20, 3  # of a field in all; along each axis of a run
 
@@ -81,11 +82,24 @@ class Measurements:
         counts = (max(map(len, along)) for along in zip(*self.places, strict=True))
         return [a for a, n in zip(self.variables.axes, counts, strict=True) if n < FEWEST_ON_A_GRID]
 
+    @cached_property
+    def pixels(self) -> tuple[float, ...]:
+        """The largest step along each space axis; zeros unless every run has whole images."""
+        steps = [list(map(np.diff, own[:-1])) for own in self.places]
+        are_images = not any(isinstance(run, ScatteredDataset) for run in self.runs) and all(
+            len(each) >= FEWEST_PIXELS and each.max() < 2 * each.min()
+            for own in steps
+            for each in own
+        )
+        return tuple(are_images * max(map(max, along)) for along in zip(*steps, strict=True))
+
     def _check(self, own: Measured) -> None:
         for places in self.places:
             for axis, values in zip(self.variables.axes, places, strict=True):
                 if len(values) < _FEWEST_PLACES:
                     raise DiscoverError(f"axis {axis!r} has {len(values)} points; {self._smallest}")
+        if not field_spread(own.values):
+            raise DiscoverError(f"{self.field!r} is constant, so there is no equation to find")
         if len(own.values) < _FEWEST_VALUES:
             raise DiscoverError(f"{self.field!r} has {len(own.values)} values; {self._smallest}")
 

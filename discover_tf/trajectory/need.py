@@ -12,10 +12,9 @@ from ..task.pde.dataset import PDEDataset
 from ..task.pde.noise import FAINTEST, differences, field_spread, typical_size
 from ..task.pde.scattered import ScatteredDataset
 from ..task.settings import obstacle_to_trajectories
-from .measurements import FEWEST_ON_A_GRID
+from .measurements import FEWEST_ON_A_GRID, FEWEST_PIXELS
 from .resolution import MOST_AXES
 
-_FEW = 32  # probes or frames; on a longer axis, what stencils miss is a small part of the run
 _UNRESOLVED = 0.01  # of a field's spread, in its high differences
 _SHARED = 0.3  # the correlation of neighbours' noise, up to which windows allow for it
 _SAMPLE, _LONGEST = 50_000, 1000  # the points that are looked at: in all, and along one axis
@@ -33,8 +32,12 @@ def uses_trajectories(runs: Sequence[PDEDataset], config: DiscoverConfig) -> boo
         raise DiscoverError(
             f"{'errors' if has_bars else 'trajectories'} cannot be used with {obstacle}"
         )
-    if obstacle:
-        return False
+    name = runs[0].left_side[0]
+    is_constant = not any(field_spread(run.fields[name]) for run in runs)
+    if obstacle or (
+        is_constant and (isinstance(runs[0], ScatteredDataset) or not _is_no_grid(runs[0]))
+    ):
+        return False  # the other fits say that there is nothing to explain
     if config.trajectories or has_bars or any(map(_is_no_grid, runs)):
         return True
     ends = {id(run): run for run in (runs[0], runs[-1])}.values()
@@ -57,7 +60,7 @@ def _misleads_stencils(run: PDEDataset, name: str) -> bool:
         size = typical_size(high)
         across = typical_size(differences(planes.swapaxes(0, 1), coords[other][:_LONGEST], 8))
         is_rough = size > _UNRESOLVED * spread or min(size, across) > FAINTEST * spread
-        if values.ndim == 2 and len(planes) < _FEW and is_rough:
+        if values.ndim == 2 and len(planes) < FEWEST_PIXELS and is_rough:
             return True
         # Differences of every order have one size only if they are of noise that is white.
         is_noise = size > FAINTEST * spread and 0.8 * size < typical_size(lower) < 1.25 * size

@@ -22,11 +22,13 @@ from .measurements import Measured
 # No mean of any number of measurements is trusted beyond this share of the field's spread.
 FINEST = 3e-4
 _LONGEST_MEMORY = 12  # points
-_CORRELATION_PRICE, _LAG_PRICE = 25.0, 6.0  # in -2 ln likelihood
+# In -2 ln likelihood: of sharing noise along an axis, and of each further lag.
+_MODEL_PRICE, _LAG_PRICE = 25.0, 6.0
 # The share of the variance that is taken to be white. Without it, noise that is smooth would make
 # the finest ripples seem exact.
 _NUGGET = 0.02
 _POWERS = (1, 2)  # of the signal in the variance: as of counts, or of a gain that varies
+_POOLED = 20  # values
 _FAINT = 0.2  # of a profile
 _ALIKE = 0.04  # sizes that differ by this share
 
@@ -92,26 +94,32 @@ def estimated(
     errors, shape = measured.values - fitted, measured.bars / _rms(measured.bars)
     finest = FINEST * math.sqrt(len(errors)) * float(measured.values.std())
     kept, profile = _inliers(errors / shape, finest), None
-    if not np.ptp(shape) and _rms(errors) > finest / 10:
+    is_noise = _rms(errors) > finest / 10  # and not the splines' own error
+    if is_noise and not np.ptp(shape):
         # The large errors at a peak are no outliers if the noise grows with the signal.
         for _ in range(3):
             profile = noise_profile(fitted[kept], errors[kept], fitted, _POWERS, NUMBER_PRICE)
             kept = _inliers(errors / (shape if profile is None else profile), finest)
         shape = shape if profile is None else profile
-    scaled, before = (
-        (errors / shape)[kept],
-        (measured if kept.all() else measured[kept]).predecessors,
-    )
-    found = {axis: _memory(scaled, before, axis) for axis in range(len(before))}
-    memories = {axis: each for axis, each in found.items() if each and _rms(scaled) > finest / 10}
-    memories = dict(sorted(memories.items(), key=lambda item: -item[1].neighbours)[:most_axes])
-    unit = Noise(shape, 1.0, kept, before, memories)
+    shape = shape * _by_run(measured.runs[kept], (errors / shape)[kept])[measured.runs]
+    scaled = (errors / shape)[kept]
+    before = (measured if kept.all() else measured[kept]).predecessors
+    found = ((axis, _memory(scaled, before, axis)) for axis in range(len(before) * is_noise))
+    shared = [(axis, each) for axis, each in found if each]
+    memories = dict(sorted(shared, key=lambda item: -item[1].neighbours)[:most_axes])
     if size is None:
         # Where the signal vanishes, noise that grows with it may be far below the profile's floor.
         counted = np.ones(len(scaled), bool) if profile is None else profile[kept] > _FAINT
         left = max(1 - freedom / len(scaled), 0.1) * math.prod(m.share for m in memories.values())
-        size = _rms((unit.whitening @ errors)[counted]) / math.sqrt(left)
+        whitened = Noise(shape, 1.0, kept, before, memories).whitening @ errors
+        size = _rms(whitened[counted]) / math.sqrt(left)
     return Noise(max(size, finest) * shape, size, kept, before, memories, profile is not None)
+
+
+def _by_run(runs: Ints, errors: Floats) -> Floats:
+    """Each run's noise over that of all. A short run's is drawn towards 1."""
+    squares = errors**2 / (np.mean(errors**2) or 1)
+    return np.sqrt((np.bincount(runs, squares) + _POOLED) / (np.bincount(runs) + _POOLED))
 
 
 def _rms(values: Floats) -> float:
@@ -143,13 +151,15 @@ def _memory(errors: Floats, before: Ints, axis: int) -> Memory | None:
     if not (lags := int(np.sum(counts > counts[0] / 2))) or not np.nansum(pairs[:, 0]):
         return None
     correlations = np.nanmean(pairs[:, :lags], axis=0) / np.nanmean(pairs[:, 0])
+    # A fit takes the longest waves out of its residuals, which makes far correlations negative.
+    correlations *= np.cumprod(correlations > 0)
     own = scipy.linalg.toeplitz(correlations)
     # The nugget also makes up for estimates that no process could have.
     nugget = _NUGGET - 2 * min(np.linalg.eigvalsh(own)[0], 0)
     factor = np.linalg.cholesky((own + nugget * np.eye(lags)) / (1 + nugget))
     scores = 2 * counts[0] * np.log(factor.diagonal()) + _LAG_PRICE * np.arange(lags)
     order = int(scores.argmin())
-    if not order or scores[order] > -_CORRELATION_PRICE or correlations[1] < 0:
+    if not order or scores[order] > -_MODEL_PRICE:
         return None
     inverse = np.linalg.inv(factor)[: order + 1, : order + 1]
     filters = np.array([np.roll(row[::-1], k + 1) for k, row in enumerate(inverse)])

@@ -16,7 +16,8 @@ Smoothers = dict[str, Smoother]
 _COARSEST = {1: (24,), 2: (24, 6), 3: (7, 7, 3)}
 MOST_AXES = max(_COARSEST)
 _GROWTH = 1.5
-_MOST_WORK, _MOST_INTERVALS = 6e8, 2000  # multiplications in a step; along one axis
+_MOST_WORK = {1: 6e8, 2: 6e8, 3: 3e9}  # multiplications in a step
+_MOST_INTERVALS = 2000
 _FIRST_NOISE, _FIRST_STIFFNESS = 0.1, -9.0
 _WORTHWHILE = 10.0  # the least gain of finer splines, in -2 ln likelihood
 
@@ -31,7 +32,9 @@ def smoothed(data: Measurements, share: float | None) -> Smoothers:
     }
     while True:
         # What coarse splines miss is smooth along every axis, and is not to pass for noise.
-        found = {name: _with_own_noise(each, share, 1) for name, each in found.items()}
+        found = {
+            name: _with_own_noise(each, share, min(n_axes - 1, 1)) for name, each in found.items()
+        }
         before, deviance = mesh, _tuned(found)
         for axis in range(n_axes):
             # With no law, nothing shows between two places of measurement.
@@ -51,7 +54,7 @@ def refinements(data: Measurements, mesh: Mesh, axis: int, most: float) -> Itera
     while intervals[axis] < min(most, _MOST_INTERVALS):
         intervals[axis] = round(_GROWTH * intervals[axis])
         finer = Mesh(data.places, intervals)
-        if finer.work * len(data.fields) ** 3 > _MOST_WORK:
+        if finer.work * len(data.fields) ** 3 > _MOST_WORK[len(intervals)]:
             return
         yield finer
 

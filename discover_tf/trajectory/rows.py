@@ -86,6 +86,7 @@ class TangentSpace(NodeSpace):
         super().__init__(*nodes, len(target))
         self._arguments = nodes, effects, target, expected
         self.effects, (rule,) = effects, self._evaluators
+        self.pixels = self.data.pixels
         self.white_rows = max(round(expected), 1)
         self.noise_floor = math.sqrt(2 * expected / (target @ target or 1))
 

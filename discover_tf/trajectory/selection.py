@@ -20,7 +20,7 @@ from ..equation.monomial import (
 from .collocation import FROM_AFAR, HARD, Collocation, Fit
 from .proposals import CLOSE, PER_SIZE, Sum, price_of, proposals, started
 
-_ROUNDS, _WITH_FLUXES = 6, 8
+_ROUNDS, _WITH_FLUXES, _WITH_CAUSES = 6, 8, 6  # these bound the time
 _ILL_POSED = 1000.0  # as a price
 
 
@@ -74,14 +74,20 @@ class Selection:
                 return
 
     def finalists(self, lhs: str, sums: Iterable[Sum]) -> list[Finalist]:
-        found = []
-        for each in sums:
-            found.append(finalist := Finalist(self.rows.about(each.origins), lhs, each.terms, 0))
-            if each is not self.leader:  # whose own rows these are
+        """The best first. What a solver or blur could explain is reckoned on the tangent rows."""
+        found, least = [], min(self.residual(self.leader.fit), self.rows.n_rows)
+        for rank, each in enumerate(sums):
+            rows, exact = self.rows.about(each.origins), self.residual(each.fit)
+            dearest = (
+                math.inf if rank < _WITH_CAUSES or len(each.terms) < len(self.leader.terms) else 0
+            )
+            found.append(finalist := Finalist(rows, lhs, each.terms, dearest, least))
+            if not (finalist.cause or each is self.leader):
                 finalist.weights = each.fit.weights
-            finalist.price = self._price(each)
-            finalist.residual = finalist.plain_residual = self.residual(each.fit)
-        return found
+            finalist.price += self._price(each) - rows.price(each.terms)
+            finalist.residual = finalist.residual if finalist.cause else exact
+            finalist.plain_residual = exact
+        return sorted(found, key=lambda each: each.score(self.rows))
 
     def fitted_from_afar(self, sums: Iterable[Sum]) -> list[Sum]:
         """The best first. They start from the leader's trajectory."""

@@ -21,6 +21,7 @@ _KEPT = 8  # sums that are fitted again once the splines or the noise change
 # Splines are fine enough if finer ones lower the deviance by less than this, and move the
 # law's numbers by less than their standard errors.
 _CONVERGED = 5.0
+_TAKEN_UP = 1.5  # the most that such noise may exceed its first estimate by
 _FINER = 4  # than the measurements alone ask for; a law that needs more is forming a shock
 
 
@@ -37,7 +38,8 @@ class Study:
         self._is_stopped, self.is_resolved = is_stopped, False
         self._last_gains: dict[int, float] = {}  # of finer splines, by axis
         smoothers = smoothed(data, config.noise)
-        self._first_mesh = smoothers[data.field].mesh
+        own = smoothers[data.field]
+        self._first_mesh, self._lawless_noise = own.mesh, own.noise
         free = Collocation(data, smoothers, variables, config, has_law=False)
         start = np.transpose([each.solved()[0] for each in smoothers.values()])
         collocation = self._collocation(smoothers)
@@ -64,18 +66,20 @@ class Study:
     def adapted(self, collocation: Collocation, fit: Fit) -> tuple[Collocation, Fit]:
         """With splines and noise that suit this fit."""
         collocation, fit = self._refined(collocation, fit)
-        # The residual of a law that misfits would pass for noise, and excuse it.
-        if collocation.residual(fit) <= plausible_chi_square(collocation.expected):
-            smoothers = dict(collocation.smoothers)
-            noises = {
-                name: noise_of(
-                    each, fit.coefficients[:, at], fit.freedom[at], self._config.noise, None
-                )
-                for at, (name, each) in enumerate(smoothers.items())
-            }
-            if not all(noises[name].is_like(each.noise) for name, each in smoothers.items()):
-                collocation = self._collocation(remeshed(smoothers, collocation.mesh, noises))
-                fit = collocation.fit(fit) or fit
+        smoothers = dict(collocation.smoothers)
+        noises = {
+            name: noise_of(each, fit.coefficients[:, at], fit.freedom[at], self._config.noise, None)
+            for at, (name, each) in enumerate(smoothers.items())
+        }
+        # The residual of a law that misfits would pass for noise, and excuse it. But a fit with no
+        # law takes up a part of any noise that is shared, and then no law seems to fit.
+        lawless = self._lawless_noise
+        is_noise = collocation.residual(fit) <= plausible_chi_square(collocation.expected) or (
+            lawless.memories and noises[self.data.field].size < _TAKEN_UP * lawless.size
+        )
+        if is_noise and not all(noises[name].is_like(s.noise) for name, s in smoothers.items()):
+            collocation = self._collocation(remeshed(smoothers, collocation.mesh, noises))
+            fit = collocation.fit(fit) or fit
         return collocation, fit
 
     def _adapt(self) -> bool:
@@ -101,7 +105,7 @@ class Study:
                 other = finer.fit(_moved(fit, collocation, finer))
                 if not other or _agree(fit, other):
                     break
-                collocation, fit, gain = finer, other, fit.deviance - other.deviance
+                collocation, fit, gain = finer, other, _gain(fit, other)
                 self._last_gains[axis] = gain
             else:  # the error falls as a high power of the step, so a small gain is the last
                 self.is_resolved &= gain < 10 * _CONVERGED
@@ -112,6 +116,11 @@ def _moved(fit: Fit, old: Collocation, new: Collocation) -> Fit:
     return fit._replace(coefficients=new.mesh.coefficients_of(old.mesh, fit.coefficients))
 
 
+def _gain(fit: Fit, other: Fit) -> float:
+    """In AIC, since finer splines also let the start and the edges fit more noise."""
+    return fit.deviance - other.deviance + 2 * float(np.sum(fit.freedom - other.freedom))
+
+
 def _agree(fit: Fit, other: Fit) -> bool:
     shifts = (other.weights - fit.weights) ** 2 / fit.covariance.diagonal()[: len(fit.weights)]
-    return fit.deviance - other.deviance < _CONVERGED and bool((shifts < 1).all())
+    return _gain(fit, other) < _CONVERGED and bool((shifts < 1).all())

@@ -27,6 +27,7 @@ class TermSpace:
     noise_floor = 0.0  # about the relative residual that noise leaves
     # Where the rows are not a grid's, and are white already: the true law's expected chi-square.
     white_rows = 0
+    pixels: tuple[float, ...] = ()  # and then the measurements' steps in space, or zeros
     remarks: tuple[str, ...] = ()  # on what was left out of the data
 
     def __init__(self, runs: Sequence[Run], variables: Variables, config: DiscoverConfig) -> None:
