@@ -41,7 +41,9 @@ class Smoothing:
 
     def __init__(self, measured: PDEDataset, shares: Mapping[str, float]) -> None:
         """`shares` has the noise's standard deviation over that of each field."""
-        self.measured, self.shares, self.coords = measured, shares, measured.coords
+        self.measured, self.shares = measured, shares
+        measured = _without_empty_times(measured)
+        self.coords = measured.coords
         noise = {
             name: max(shares[name], _LEAST_SHARE) * field_spread(values)
             for name, values in measured.fields.items()
@@ -52,6 +54,7 @@ class Smoothing:
         for name in (name for name, missing in holes.items() if missing.all()):
             raise DiscoverError(f"field {name!r} has no values")
         self.n_missing = int(np.any(list(holes.values()), axis=0).sum())
+        self.n_missing += self.measured.size - measured.size
         self.ranks: dict[str, int] = {}  # splines that the signal needs, along each axis
         self.counts: list[int | None] = [None] * len(self.coords)  # and those that are fitted
         for _ in range(2):  # smoothing along the other axes brings weaker detail to light
@@ -176,6 +179,18 @@ class Smoothing:
             for n, m in zip(weak.shape, shape, strict=True)
         ]
         return np.asarray(weak[np.ix_(*nearest)])
+
+
+def _without_empty_times(series: PDEDataset) -> PDEDataset:
+    """In a time series, a gap is only a longer step. Nothing beside it could help to fill it."""
+    if series.variables.space:
+        return series
+    kept = ~np.isnan(list(series.fields.values())).all(axis=0)
+    coords, fields = (
+        MappingProxyType({name: values[kept] for name, values in each.items()})
+        for each in (series.coords, series.fields)
+    )
+    return replace(series, coords=coords, fields=fields) if kept.any() else series
 
 
 def _grid_size(points: int, count: int | None) -> int:
