@@ -137,9 +137,13 @@ class Finalist:
         return self.rows.row_variance(self.remainder) + smooth / _MODES
 
     def cautious_errors(self) -> Floats:
-        """Of the weights: as in their intervals, and with the `tolerance` in any direction."""
+        """Of the weights: as in their intervals, with the `tolerance` in any direction, and with
+        the correction for a solver, which one run's data may show by chance."""
         covariance = self.average_over_schemes() + self._spread * self.tolerance * (self.noise or 1)
-        return np.asarray(np.abs(covariance.diagonal()) ** 0.5)
+        correction = self.weights - [weight for _, weight in self._plain_law]
+        return np.asarray(
+            np.hypot(np.abs(covariance.diagonal()) ** 0.5, correction / HALF_INTERVAL)
+        )
 
     def average_over_schemes(self) -> Floats:
         """The weights' expected squared error. They move to their posterior mean if the data
