@@ -7,6 +7,6 @@ import lazy_loader
 
 from .runtime import host  # noqa: F401  # it must be there to see a fork
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -88,7 +88,12 @@ def make_problems(
 ) -> Iterator[Problem]:
     """A problem per left side, over `tokens` or else the config's library."""
     data = with_added_noise(data, config.added_noise, config.seed)
-    if tokens is None and _uses_trajectories(data, config):
+    if _uses_trajectories(data, config):
+        if tokens is not None:
+            raise DiscoverError(
+                "this data is judged by trajectories, which give no terms until a law is fitted; "
+                "use Model.fit, or give a grid and trajectories=False"
+            )
         for lhs in first_of(data).left_sides:
             limit = Limit(config.max_seconds, 0.0, stop or threading.Event())
             yield trajectory_problem(data, lhs, config, limit.is_reached)
@@ -135,7 +140,7 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
         if isinstance(problem, TrajectoryProblem) and reason == "max_terms":
             found, problem = chosen(problem, [])
         return _result(problem, found, reason, digest, devices)
-    limit = Limit(config.max_seconds, 0.0, around.stop)
+    limit = Limit(config.max_seconds, problem.seconds, around.stop)
     stated, problem = _with_formulas(problem, partial(from_stated, is_stopped=limit.is_reached))
     if stated:
         return _result(problem, stated, limit.reason or "template", digest, devices)
@@ -144,8 +149,11 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
     search = _search(problem, around, digest)
     saver = around.checkpoints.attach(search, number, digest)
     earlier = searching(search.stopwatch.seconds)
+    if problem.seconds:
+        search.stopwatch.seconds["trajectories"] += problem.seconds
     with around.watch(search) as observer:
-        stop_reason = search.run([saver, observer] if observer else [saver], around.stop)
+        observers: list[Observer] = [saver, observer] if observer else [saver]
+        stop_reason = search.run(observers, around.stop, problem.seconds)
     saver.save()
     with search.stopwatch("conclusion"):
         if isinstance(search, CycledSearch):
@@ -168,10 +176,7 @@ def _solve(problem: Problem, number: int, digest: str, around: Surroundings) -> 
             found = wider or found
         stop_reason = limit.reason or stop_reason
     with search.stopwatch("conclusion"):
-        fame = entries(
-            search.task if isinstance(problem, TrajectoryProblem) else problem.task,
-            search.hall_of_fame.items[: config.hall_of_fame],
-        )
+        fame = entries(problem.task, search.hall_of_fame.items[: config.hall_of_fame])
         weights = search.controller.trained()
         devices |= {"controller": search.controller.device}
         result = _result(problem, found, stop_reason, digest, devices, fame, search.history)

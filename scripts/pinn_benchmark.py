@@ -1,4 +1,4 @@
-"""The PINN mode on Burgers: recovery from few noisy points, and its time beside KD's.
+"""Burgers from few noisy points, by trajectories and in the PINN mode; and the latter beside KD's.
 
 Prints Markdown tables. KD is installed as in against_kd.py, unless --kd-python names it.
 """
@@ -13,7 +13,7 @@ from truth import published_terms, worst_error
 
 import discover_tf as kd
 
-SHARE, NOISES = 0.04, (0.1, 0.5)
+SHARE = 0.04
 PRETRAIN_EPOCHS, PINN_EPOCHS, SEARCH_LENGTH, CYCLES = 3000, 150, 3, 2
 
 # KD's default network and collocation points. The library stops at u_xx, as Burgers does, so that
@@ -59,22 +59,21 @@ def measurements(noise: float, seed: int) -> kd.ScatteredDataset:
     return kd.ScatteredDataset.from_arrays(coords, {"u": measured})
 
 
-def recovery(seeds: int) -> None:
-    header("Noise", "Seed", "Equation", "True terms", "Worst coefficient error", "CPU time, s")
-    for noise in NOISES:
-        for seed in range(seeds):
-            start = time.process_time()
-            equation = (
-                kd.Model(seed=seed, verbose=False)
-                .fit(measurements(noise, seed))
-                .result_.best.equation
+def recovery(seeds: int, pinn_seeds: int, noise: float) -> None:
+    """Both are timed in a running process: the first draw is fitted once beforehand."""
+    header("Fit", "Seed", "Equation", "Verdict", "Worst coefficient error", "Time, s")
+    for name, count, trajectories in (("Trajectories", seeds, None), ("PINN", pinn_seeds, False)):
+        for run, seed in enumerate([0, *range(count)] if count else []):
+            model, start = (
+                kd.Model(seed=seed, verbose=False, trajectories=trajectories),
+                time.time(),
             )
-            error, seconds = (
-                worst_error(equation, published_terms("burgers")),
-                time.process_time() - start,
-            )
-            outcome = ("no", "") if error is None else ("yes", f"{error:.1%}")
-            row(f"{noise:.0%}", seed, f"`{equation}`", *outcome, round(seconds))
+            result = model.fit(measurements(noise, seed)).result_
+            equation, seconds = result.best.equation, time.time() - start
+            error = worst_error(equation, published_terms("burgers"))
+            outcome = "wrong terms" if error is None else f"{error:.1%}"
+            if run:
+                row(name, seed, f"`{equation}`", result.verdict, outcome, round(seconds, 1))
 
 
 def timing(python: str, scale: float) -> None:
@@ -102,11 +101,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kd-python", help="the Python of an environment with sail-kd 0.9.0")
     parser.add_argument("--only", choices=("recovery", "timing"))
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--pinn-seeds", type=int, default=5)
+    parser.add_argument("--noise", type=float, default=0.5)
     parser.add_argument("--scale", type=float, default=1.0, help="of the timed epochs")
     args = parser.parse_args()
     if args.only != "timing":
-        recovery(args.seeds)
+        recovery(args.seeds, args.pinn_seeds, args.noise)
     if args.only != "recovery":
         timing(args.kd_python or install_kd(), args.scale)
 

@@ -1,4 +1,4 @@
-"""Symmetric band matrices, stored as LAPACK's lower form transposed: `band[j, i - j]` is A[i, j]."""
+"""Symmetric band matrices. `band[j, i - j]` is A[i, j], the transpose of LAPACK's lower form."""
 
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from scipy.linalg import blas, lapack, solve_triangular
 from ..runtime.arrays import Floats, Ints
 from .jit import REORDERED_SUMS, kernel
 
-_MANY = 16  # vectors, from which dense blocks pay
+_MANY = 24  # vectors, from which dense blocks pay
 
 
 @kernel(fastmath=REORDERED_SUMS)
@@ -107,7 +107,8 @@ class Cholesky:
             # Rows that are one shorter shift each column of L down by one.
             padded = np.pad(self._lower.T[own], [(0, 0), (0, end - start)])
             panel = padded.ravel()[: start - end].reshape(end - start, -1).T[: size - start]
-            blocks.append((own, slice(end, end + reach), *np.split(panel, [end - start])))
+            below = slice(end, end + reach)
+            blocks.append((own, below, panel[: end - start], panel[end - start :]))
         return blocks
 
     @cached_property

@@ -24,7 +24,7 @@ def measurements_figure(preview: Preview) -> Figure:
     else:  # no curve runs through points in a volume
         clock = preview.points[axes[-1]]
         left.plot(clock, preview.observed, ".", color=BLUE, alpha=0.5, label="measured")
-        if len(axes) == 1:
+        if len(axes) == 1 and preview.field is not None:
             left.plot(preview.coords[axes[0]], preview.field, color=ORANGE, label="solution")
         else:
             left.plot(clock, preview.predicted, "_", color=ORANGE, label="solution")
@@ -63,7 +63,9 @@ def _residuals(panel: Axes, preview: Preview, name: str) -> None:
         panel.axhline(0, color=GREY, linewidth=0.8)
         panel.scatter(places[0], residuals, size, BLUE, linewidths=0)
     else:
-        dots = panel.scatter(*places[:2], s=size, c=residuals, cmap="RdBu_r", norm=CenteredNorm())
+        dots = panel.scatter(
+            places[0], places[1], size, residuals, cmap="RdBu_r", norm=CenteredNorm()
+        )
         dots.set_linewidth(0)
         panel.figure.colorbar(dots, ax=panel, pad=0.02).ax.tick_params(labelsize=8.5)
     annotate(panel, "Measured minus solution", *labels[:2])

@@ -35,6 +35,7 @@ class Problem:
     n_points: int
     n_left_out: int
     is_measured: bool = True  # False where a network stands in for the data, which proves nothing
+    seconds: float = 0.0  # that fitting trajectories has taken so far
 
 
 class Reuse:

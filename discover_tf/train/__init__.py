@@ -112,12 +112,20 @@ class Search:
         """While steps are not iterations: what is under way, and how far it has come."""
         return None
 
-    def run(self, observers: Sequence[Observer] = (), stop: threading.Event | None = None) -> str:
-        """Iterate until a limit or `stop`; returns the limit's config field, or "interrupted"."""
+    def run(
+        self,
+        observers: Sequence[Observer] = (),
+        stop: threading.Event | None = None,
+        spent: float = 0.0,
+    ) -> str:
+        """Iterate until a limit or `stop`; returns the limit's config field, or "interrupted".
+
+        `spent` seconds of `max_seconds` are gone already.
+        """
         if not self.limit_reached():
             with self.stopwatch("compilation"):
                 self.controller.compile()
-        start = time.perf_counter()
+        start = time.perf_counter() - spent
         while not (limit := self.limit_reached(time.perf_counter() - start)):
             if self.position and stop and stop.is_set():
                 return "interrupted"

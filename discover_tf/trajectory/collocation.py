@@ -35,6 +35,7 @@ _MOST_STEPS = 12
 _SETTLED = 2.0  # a step that changes the chi-square by less ends a fit
 _LONGEST_STEP = 0.7  # of a field's spread, at any node
 _JITTER = 1e-13  # of the diagonal; it only shortens steps
+_BATCH = 32  # columns at a time, always, so that none is rounded otherwise in other company
 _NUDGE = 1e-6  # of an inner number
 
 
@@ -78,7 +79,7 @@ class Collocation:
         self._free = self._lawless.solve(moments[:, None])[:, 0]
         # With no law, the sum falls to `least`. The true law should add about the number of
         # values that it takes away from that fit.
-        self.least = sum(each.square for each in smoothers.values()) - moments @ self._free
+        self.least = float(sum(each.square for each in smoothers.values()) - moments @ self._free)
         self.expected = self._freedom(self._lawless)[list(smoothers).index(data.field)]
 
         # Each node that is left out leaves one initial or boundary value free.
@@ -91,7 +92,7 @@ class Collocation:
         self._inputs[len(self._sources) : -1] = points
         rows = [*enumerate(self._sources), (-1, left)]
         local = {orders: mesh.local(runs, points, orders) for orders in {o for _, (_, o) in rows}}
-        self._near = local[left[1]][0]
+        self._near, self._values = local[(0,) * len(points)]
         self._columns = (self._near[..., None] * count + np.arange(count)).reshape(len(runs), -1)
         self._jets = []  # (input, field, weights of the coefficients near each node, constant)
         for row, (number, orders) in rows:
@@ -118,6 +119,7 @@ class Collocation:
                     hardness = stages[min(done, len(stages) - 1)]
                     values, tangent = self._linearised(fit, evaluate, hardness)
                     fit, moved = self._step(fit, values, tangent, damping)
+                    evaluate = self._evaluator(fit.law) if fit.law.numbers else evaluate
                     if fit.deviance - 2 * moved > hopeless:
                         break
                     if hardness == stages[-1]:
@@ -125,9 +127,9 @@ class Collocation:
                         if moved < _SETTLED or (last < math.inf and self._is_ill_posed(tangent)):
                             break
                         damping, last = 0.5 if moved > last else 1.0, moved
-                    evaluate = self._evaluator(fit.law) if fit.law.numbers else evaluate
                 else:
                     fit = fit._replace(deviance=fit.deviance + 2 * moved)
+                self._evaluated(fit, evaluate)  # the last step may have left a term's domain
         except (np.linalg.LinAlgError, FloatingPointError):
             return None
         freedom = self._freedom(tangent.factor)
@@ -141,9 +143,11 @@ class Collocation:
         values, tangent = self._linearised(fit, self._evaluator(fit.law), hardness)
 
         def effects(forcings: Floats) -> Floats:
-            is_finite = np.isfinite(np.square(forcings).sum(axis=1))
+            finite = np.flatnonzero(np.isfinite(np.square(forcings).sum(axis=1)))
             found = np.full((len(forcings), len(tangent.residual)), np.nan)
-            found[is_finite] = tangent.respond(forcings[is_finite].T)[1].T
+            for start in range(0, len(finite), _BATCH):
+                own = finite[start : start + _BATCH]
+                found[own] = tangent.respond(forcings[np.resize(own, _BATCH)].T)[1].T[: len(own)]
             return found
 
         target = tangent.residual + effects(fit.weights[None] @ values[: len(fit.weights)])[0]
@@ -178,16 +182,20 @@ class Collocation:
             return lambda: np.zeros((1 + len(self._sources), 0, self._inputs.shape[1]))
         return self._space.with_slopes(terms)
 
+    def _evaluated(self, fit: Fit, evaluate: Callable[[], Floats]) -> Floats:
+        near = fit.coefficients.T[:, self._near]
+        for row, field, weights, constant in self._jets:
+            self._inputs[row] = np.vecdot(weights, near[field]) + constant
+        if not np.isfinite(found := evaluate()).all():
+            raise FloatingPointError("a term is not finite on the trajectory")
+        return found
+
     def _linearised(
         self, fit: Fit, evaluate: Callable[[], Floats], hardness: float
     ) -> tuple[Floats, _Tangent]:
         """Also gives the right side's derivative by each weight and inner number."""
-        near, count = fit.coefficients.T[:, self._near], len(fit.weights)
-        for row, field, weights, constant in self._jets:
-            self._inputs[row] = np.vecdot(weights, near[field]) + constant
-        values = (found := evaluate())[0]
-        if not np.isfinite(found).all():
-            raise FloatingPointError("a term is not finite on the trajectory")
+        found, count = self._evaluated(fit, evaluate), len(fit.weights)
+        values = found[0]
         sums = fit.weights @ values.reshape(1 + len(fit.law.numbers), count, values.shape[1])
         values = np.vstack([values[:count], (sums[1:] - sums[0]) / _nudges(fit.law)[:, None]])
         root = self._scale * math.sqrt(hardness)
@@ -225,10 +233,7 @@ class Collocation:
         deviance = self.least + np.sum((tangent.residual - columns @ shifts) ** 2)
         moved = float(np.sum(self._lawless.root(step[:, None]) ** 2))
         step = step.reshape(fit.coefficients.shape)
-        largest = max(
-            np.abs(np.vecdot(weights, step[self._near, field])).max() / smoother.spread
-            for (_, field, weights, _), smoother in zip(self._jets, self.smoothers.values())
-        )
+        largest = np.abs(np.einsum("nk,nkf->nf", self._values, step[self._near])).max()
         share = damping * min(1, _LONGEST_STEP / largest)
         numbers = np.append(fit.weights, fit.law.numbers) + share * shifts
         weights, inner = np.split(numbers, [len(fit.weights)])

@@ -120,9 +120,8 @@ def _values(run: PDEDataset, name: str, most: int) -> Floats:
     if isinstance(run, ScatteredDataset):
         known = np.flatnonzero(~np.isnan(values))
         kept = np.sort(np.random.default_rng(0).permutation(known)[:most])
-        return np.array(
-            [each[kept] for each in (*map(coords.get, run.variables.axes), values, bars)]
-        )
+        axes = (coords[axis] for axis in run.variables.axes)
+        return np.array([each[kept] for each in (*axes, values, bars)])
     steps = np.ones(values.ndim, int)
     while math.prod(sizes := -(-np.array(values.shape) // steps)) > most:
         steps[sizes.argmax()] += 1

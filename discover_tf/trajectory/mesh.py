@@ -39,6 +39,9 @@ class Splines:
         values = np.take_along_axis(self._basis(shares, order), near, 1) / self.span**order
         return near[inverse], values[inverse]
 
+    def matrix(self, places: Floats) -> Floats:
+        return np.asarray(self._basis((places - self.low) / self.span))
+
     @cached_property
     def products(self) -> tuple[Floats, Floats]:
         """The integrals of each two splines' product, and of that of their rough derivatives."""
@@ -66,7 +69,7 @@ class Mesh:
         spans = np.array([list(map(np.ptp, own)) for own in places])
         counts = np.ceil(np.round(spans / spans.max(axis=0) * intervals, 6)).astype(int).tolist()
         self.splines = [
-            [Splines(p, n, self.degree, p is not own[-1]) for p, n in zip(own, ns, strict=True)]
+            [Splines(p, ns[axis], self.degree, axis < len(own) - 1) for axis, p in enumerate(own)]
             for own, ns in zip(places, counts, strict=True)
         ]
         # With the longest axis slowest, the matrices have the narrowest band.
@@ -104,20 +107,16 @@ class Mesh:
         return points_of(grids)
 
     def coefficients_of(self, other: "Mesh", coefficients: Floats) -> Floats:
-        """Those of the field that equals the `other` mesh's at the nodes. Both are (size, fields)."""
+        """(size, fields): those of fields that equal the `other` mesh's at the nodes."""
         parts = []
         for run, (new, old) in enumerate(zip(self.splines, other.splines, strict=True)):
             block = coefficients[other._starts[run] : other._starts[run + 1]]
             block = block.reshape(*(old[axis].count for axis in other._order), -1)
             block = block.transpose(*np.argsort(other._order)[self._order], -1)
             for at, axis in enumerate(self._order):
-                own, theirs = (
-                    sparse_rows(*each.at(new[axis].nodes, 0), each.count).toarray()
-                    for each in (new[axis], old[axis])
-                )
-                block = np.moveaxis(
-                    np.tensordot(np.linalg.solve(own, theirs), block, (1, at)), 0, at
-                )
+                own, theirs = (each.matrix(new[axis].nodes) for each in (new[axis], old[axis]))
+                moved = np.tensordot(np.linalg.solve(own, theirs), block, (1, at))
+                block = np.moveaxis(moved, 0, at)
             parts.append(block.reshape(-1, coefficients.shape[1]))
         return np.vstack(parts)
 

@@ -13,7 +13,7 @@ from ..task.pde.noise import FAINTEST, differences, field_spread, typical_size
 from ..task.pde.scattered import ScatteredDataset
 from ..task.settings import obstacle_to_trajectories
 from .measurements import FEWEST_ON_A_GRID, FEWEST_PIXELS
-from .resolution import MOST_AXES
+from .resolution import is_affordable
 
 _UNRESOLVED = 0.01  # of a field's spread, in its high differences
 _SHARED = 0.3  # the correlation of neighbours' noise, up to which windows allow for it
@@ -24,20 +24,17 @@ def uses_trajectories(runs: Sequence[PDEDataset], config: DiscoverConfig) -> boo
     has_bars = any(run.errors for run in runs)
     if config.trajectories is False or config.pinn:
         obstacle: str | None = "pinn" if config.pinn else "trajectories=False"
-    elif len(runs[0].coords) > MOST_AXES:
-        obstacle = f"{MOST_AXES} space axes"
+    elif not is_affordable(len(runs[0].coords), len(runs[0].fields), len(runs)):
+        obstacle = "so many axes, fields and runs"
     else:
         obstacle = obstacle_to_trajectories(config)
     if obstacle and (has_bars or (config.trajectories and not config.pinn)):
         raise DiscoverError(
             f"{'errors' if has_bars else 'trajectories'} cannot be used with {obstacle}"
         )
-    name = runs[0].left_side[0]
-    is_constant = not any(field_spread(run.fields[name]) for run in runs)
-    if obstacle or (
-        is_constant and (isinstance(runs[0], ScatteredDataset) or not _is_no_grid(runs[0]))
-    ):
-        return False  # the other fits say that there is nothing to explain
+    # Of a constant field, the other fits say that there is nothing to explain.
+    if obstacle or not any(field_spread(run.fields[run.left_side[0]]) for run in runs):
+        return False
     if config.trajectories or has_bars or any(map(_is_no_grid, runs)):
         return True
     ends = {id(run): run for run in (runs[0], runs[-1])}.values()
@@ -51,7 +48,7 @@ def _is_no_grid(run: PDEDataset) -> bool:
 
 
 def _misleads_stencils(run: PDEDataset, name: str) -> bool:
-    """Whether a short axis has noise or detail that it cannot resolve, or neighbours share its noise."""
+    """Whether a short axis has noise or detail beyond it, or neighbours share noise."""
     values, coords = run.fields[name], list(run.coords.values())
     spread = field_spread(values)
     for axis, other in permutations(range(values.ndim), 2):

@@ -23,7 +23,7 @@ def trajectory_preview(problem: TrajectoryProblem, equation: Equation) -> Previe
     pairs = zip(data.places[0], _POINTS[len(axes)], strict=True)
     grid = [np.linspace(places[0], places[-1], count) for places, count in pairs]
     measured = smoother.measured
-    shown = np.sort(fair_order(np.count_nonzero(measured.runs == 0))[:MOST_ROWS])
+    shown = np.sort(fair_order(int(np.sum(measured.runs == 0)))[:MOST_ROWS])
     symbols = {name: space.values([each])[0] for name, each in equation.symbols().items()}
     return Preview(
         coords=dict(zip(axes, grid, strict=True)),

@@ -1,5 +1,6 @@
 """An equation to find from measurements, as a problem for the usual search."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -47,7 +48,7 @@ def settle_trajectories(
 def trajectory_problem(
     data: Data, lhs: str, config: DiscoverConfig, is_stopped: Callable[[], bool]
 ) -> TrajectoryProblem:
-    runs = runs_of(data)
+    runs, start = runs_of(data), time.perf_counter()
     measurements = Measurements(runs, lhs)
     config = settle_trajectories(config, runs, lhs)
     library = Library.of(variables_of(runs[0], config), library_names(config))
@@ -61,6 +62,7 @@ def trajectory_problem(
         config=config,
         n_points=len(measurements.fields[measurements.field].values),
         n_left_out=0,  # a missing value costs no other point
+        seconds=time.perf_counter() - start,
         study=study,
         pool=pool,
         **_rows(selection.collocation, selection.leader.fit, lhs, library),

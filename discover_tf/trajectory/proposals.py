@@ -78,7 +78,7 @@ def _damping(space: TangentSpace) -> dict[Monomial, float]:
 
     On rows that are white for such a law, the noise in high derivatives hides no true term.
     """
-    variables, data, found = space.variables, space.data, {}
+    variables, data, found = space.variables, space.data, dict[Monomial, float]()
     field = field_atom(variables, variables.fields.index(data.field))
     for axis in range(len(variables.space)):
         first, second, fourth = (single(field.differentiated(axis, n)) for n in (1, 2, 4))
@@ -148,7 +148,8 @@ def price_of(rows: Rows, terms: Sequence[Monomial]) -> float:
     One is nonlinear in a second or higher derivative, and acts only where the field bends most.
     The other holds a coordinate, where few frames or probes show each place in few states.
     """
-    assert isinstance(space := rows.space, TangentSpace)
+    space = rows.space
+    assert isinstance(space, TangentSpace)
     axes = set(space.variables.axes) if space.data.short_axes else set()
     doubtful = sum(
         sum(abs(n) for atom, n in factors(term) if sum(atom.orders) > 1) > 1

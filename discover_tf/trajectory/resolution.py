@@ -14,7 +14,6 @@ Smoothers = dict[str, Smoother]
 
 # By the number of axes: the intervals to start from, in space and then in time.
 _COARSEST = {1: (24,), 2: (24, 6), 3: (7, 7, 3)}
-MOST_AXES = max(_COARSEST)
 _GROWTH = 1.5
 _MOST_WORK = {1: 6e8, 2: 6e8, 3: 3e9}  # multiplications in a step
 _MOST_INTERVALS = 2000
@@ -46,6 +45,14 @@ def smoothed(data: Measurements, share: float | None) -> Smoothers:
                 found, mesh, deviance = other, finer, trial
         if mesh is before:
             return {name: _with_own_noise(each, share, None) for name, each in found.items()}
+
+
+def is_affordable(n_axes: int, n_fields: int, n_runs: int) -> bool:
+    """Whether a step on the coarsest splines takes under a few seconds."""
+    if n_axes not in _COARSEST:
+        return False
+    work = Mesh([[np.array([0.0, 1.0])] * n_axes], _COARSEST[n_axes]).work
+    return work * n_fields**3 * n_runs < 5 * max(_MOST_WORK.values())
 
 
 def refinements(data: Measurements, mesh: Mesh, axis: int, most: float) -> Iterator[Mesh]:

@@ -62,7 +62,7 @@ class Smoother:
     def probes(self) -> Floats:
         """Random v, for which the sum of v'A^-1 v is the trace of the hat matrix (Hutchinson)."""
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (self._whitening.shape[0], _PROBES))
-        return self._back(signs) / math.sqrt(_PROBES)
+        return self._back(signs / math.sqrt(_PROBES))
 
     def tune(self) -> float:
         """Take the likeliest stiffness; gives -2 ln likelihood."""

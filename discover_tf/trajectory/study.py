@@ -35,7 +35,7 @@ class Study:
         is_stopped: Callable[[], bool],
     ) -> None:
         self.data, self._variables, self._config = data, variables, config
-        self._is_stopped, self.is_resolved = is_stopped, False
+        self._must_stop, self.is_cut_short, self.is_resolved = is_stopped, False, True
         self._last_gains: dict[int, float] = {}  # of finer splines, by axis
         smoothers = smoothed(data, config.noise)
         own = smoothers[data.field]
@@ -44,7 +44,7 @@ class Study:
         start = np.transpose([each.solved()[0] for each in smoothers.values()])
         collocation = self._collocation(smoothers)
         self.survey = Survey(free, collocation, start, pool)
-        self.selection = Selection(collocation, self.survey.sums(pool), is_stopped)
+        self.selection = Selection(collocation, self.survey.sums(pool), self._is_stopped)
         if not self.selection.ranked:
             raise DiscoverError("no term can be fitted to this data; check the library and terms")
         self._adapted_to: frozenset[Monomial] = frozenset()
@@ -59,6 +59,10 @@ class Study:
             self._adapted_to = terms
             if self._adapt():
                 self.selection.improve(pool)
+
+    def _is_stopped(self) -> bool:
+        self.is_cut_short = self._must_stop()
+        return self.is_cut_short
 
     def _collocation(self, smoothers: Smoothers) -> Collocation:
         return Collocation(self.data, smoothers, self._variables, self._config)

@@ -123,10 +123,12 @@ def _doubts(problem: TrajectoryProblem, equation: Equation) -> Iterator[str]:
         yield _MISFIT
     if not problem.study.is_resolved:
         yield _UNRESOLVED
+    if problem.study.is_cut_short:
+        yield "The comparison of equations was cut short."
     if fit.is_ill_posed:
         yield ILL_POSED
     yield from filter(None, [an_interpolation(equation, data.runs)])
-    for axis in set(data.short_axes) & set(equation.symbols()):
+    for axis in filter(equation.symbols().__contains__, data.short_axes):
         yield f"With so few values of {axis}, an error of each could pass for a function of it."
     parts = [part.with_curves_written_out() for _, part in equation.parts]
     values, runs = space.values(parts), problem.collocation.node_runs
