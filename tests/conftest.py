@@ -14,7 +14,7 @@ REFERENCE = Path(__file__).parents[1] / "reference"
 # Workers take whole files in this order and then the rest, so that neither ends on a long one.
 LONGEST_FIRST = """
 gpu docs search no_config sweep_runs noise verdict checkpoint config extending start_up pinn
-open_form controller reports tables interfaces simulate layouts knowledge host_process
+trajectory open_form controller reports tables interfaces simulate layouts knowledge host_process
 original_configs operators run_log
 """
 

@@ -18,7 +18,7 @@ WITH_GIVEN = ["docs/usage.md", "docs/config.md", "docs/noise.md", "docs/cluster.
 WITH_GIVEN += ["docs/knowledge.md"]
 # These need a GPU, minutes of training, or files that only the reader has.
 COMPILED = ["docs/gpu.md", "docs/pinn.md", "docs/files.md", "docs/original.md"]
-COMPILED += ["docs/systems.md"]
+COMPILED += ["docs/systems.md", "docs/laboratory.md"]
 
 
 def outline(text):

@@ -66,6 +66,15 @@ def test_an_equation_is_recovered_and_not_called_settled():
     assert "600 of 600 points" in str(result) and "300 epochs under u_t" in str(result)
 
 
+def test_trajectories_give_the_answer_a_verdict():
+    result = fit(config(trajectories=None))
+    assert (
+        result.verdict == "settled"
+        and result.equation.terms.keys() == recovered().equation.terms.keys()
+    )
+    assert result.uncertainties and "fitting their solutions" in " ".join(result.notes)
+
+
 def test_units_do_not_matter():
     x, t = 2.0**-30, 2.0**40  # exact factors, so that training takes the very same path
     usual, scaled = (coefficients(recovered(*u).equation) for u in ((), (x, t, 2.0**-140)))

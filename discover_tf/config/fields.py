@@ -252,7 +252,8 @@ class DiscoverConfig(Settings):
     mixed_derivatives: bool | None = setting(
         False,
         "Also try the left side's own space derivatives, such as `u_xxt`, for the answer. "
-        "None: on where `selection` is `front`, outside the PINN mode.",
+        "None: on where `selection` is `front`, outside the PINN mode, steady problems and "
+        "fits of trajectories.",
     )
 
     # Open forms

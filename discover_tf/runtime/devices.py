@@ -13,7 +13,7 @@ Obstacle = Callable[[], str | None]
 
 
 def scorer_device(asked: str) -> str:
-    """`auto` stays on the CPU, since no size is yet known from which the GPU is faster."""
+    """`auto` stays on the CPU, since the GPU is timed only on batches, not on a whole search."""
     return _insist(_numba_obstacle) if asked == "cuda" else "cpu"
 
 

@@ -122,7 +122,7 @@ def _moved(fit: Fit, old: Collocation, new: Collocation) -> Fit:
 
 def _gain(fit: Fit, other: Fit) -> float:
     """In AIC, since finer splines also let the start and the edges fit more noise."""
-    return fit.deviance - other.deviance + 2 * float(np.sum(fit.freedom - other.freedom))
+    return fit.deviance - other.deviance - 2 * max(float(np.sum(other.freedom - fit.freedom)), 0)
 
 
 def _agree(fit: Fit, other: Fit) -> bool:
