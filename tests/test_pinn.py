@@ -67,12 +67,10 @@ def test_an_equation_is_recovered_and_not_called_settled():
 
 
 def test_trajectories_give_the_answer_a_verdict():
-    result = fit(config(trajectories=None))
-    assert (
-        result.verdict == "settled"
-        and result.equation.terms.keys() == recovered().equation.terms.keys()
-    )
-    assert result.uncertainties and "fitting their solutions" in " ".join(result.notes)
+    pinn = {"pretrain_epoch": 3000, "pinn_epoch": 300, "n_cycles": 1}
+    result = fit(config(pinn, trajectories=None))
+    assert coefficients(result.equation) == pytest.approx({"u_xx": 0.3, "u_x": -1}, rel=0.01)
+    assert result.verdict == "settled" and len(result.uncertainties) == 2
 
 
 def test_units_do_not_matter():
