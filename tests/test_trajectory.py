@@ -168,7 +168,7 @@ def test_runs_share_one_law_or_are_not_settled():
     terms = {"required_terms": ("u_xx", "u*u_x"), "max_terms": 2}
     assert_finds(answer(runs(BURGERS), **terms), BURGERS)
     found = answer(runs("0.22*u_xx - u*u_x"), **terms)
-    assert found.verdict == "approximate" and "coefficients of their own" in found.notes[-1]
+    assert found.verdict == "approximate" and found.notes[-1].startswith("Run 1 has about 0.2")
 
 
 def test_a_travelling_wave_is_ambiguous():

@@ -116,8 +116,8 @@ def a_mean_field(equation: Equation, space: TermSpace) -> str:
     (values,) = space.values([Program.of(equation.variables, [field])])
     by_time = np.ma.masked_invalid(values.reshape(-1, values.shape[-1]))
     mean = (by_time.mean(axis=0) - by_time.mean()).filled(0)
-    if not equation.variables.space and _is_monotonic(mean):
-        return f"{field} only rises or falls, so one run cannot tell {clock} from a function of it."
+    if doubt := a_monotonic_series(equation, mean):
+        return doubt
     times_mean = space.through(-1, lambda windows, _: windows * mean).vectors(varying)
     rows = Rows(space).whitened_for(equation)
 
@@ -135,10 +135,13 @@ def at_fixed_time(terms: Iterable[Program], clock: str, time: float) -> list[Pro
     return [Program(tuple(number if t.name == clock else t for t in p.tokens)) for p in terms]
 
 
-def _is_monotonic(series: Floats) -> bool:
-    """Apart from noise, which means over blocks take out."""
+def a_monotonic_series(equation: Equation, series: Floats) -> str:
+    """For an ODE that holds time. Means over blocks take the noise out."""
+    clock, field = equation.variables.axes[-1], equation.left_side.field
     steps = np.diff([part.mean() for part in np.array_split(series, min(len(series), _BLOCKS))])
-    return bool(abs(steps.sum()) > 0.9 * np.abs(steps).sum())
+    if equation.variables.space or abs(steps.sum()) <= 0.9 * np.abs(steps).sum():
+        return ""
+    return f"{field} only rises or falls, so one run cannot tell {clock} from a function of it."
 
 
 def an_interpolation(equation: Equation, runs: Sequence[PDEDataset]) -> str:

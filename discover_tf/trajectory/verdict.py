@@ -2,30 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
-import scipy
 
 from ..answer.candidates import Pools
-from ..answer.doubts import ILL_POSED, MEAN_FIELD, an_interpolation, at_fixed_time
 from ..answer.finalist import Finalist
 from ..answer.rows import MARGIN, Rows
 from ..answer.verdict import concluded, distinct
-from ..equation import Equation
 from ..equation.monomial import expand
 from ..open_form.law import Law, unknown_number
 from ..program import Program
 from ..result.records import Answer
 from ..runtime.arrays import Floats
-from ..stridge import solve_precisely
 from ..task.problem import Problem
 from .collocation import FROM_AFAR, Fit
+from .doubts import doubts_of
 from .problem import TrajectoryProblem
 
-_FALSE_ALARMS = 1e-3
-_MISFIT = "Its solution misses the measurements by more than their noise."
-_UNRESOLVED = "Its solution may have finer detail than the fit could follow."
 _NO_SOLUTION = "No solution of it was found that follows the measurements."
 _EXPLAINED = 0.9  # the least share of the field's change, in chi-square, of an approximate law
 
@@ -50,6 +43,7 @@ def chosen(problem: TrajectoryProblem, pools: Pools) -> tuple[Answer, Trajectory
     if best.residual > rows.plausible:
         # A misfit builds up along a trajectory, so it is no measure of the law's own.
         is_close = best.residual - rows.plausible < (1 - _EXPLAINED) * rows.signal
+        is_close |= len(rows.required) >= rows.most_terms  # given terms are always reported
         close = (each for each in others if each.score(rows) < best.score(rows) + 2 * MARGIN)
         answer = replace(
             answer,
@@ -107,56 +101,17 @@ def _law_of(answer: Answer) -> tuple[Law, Floats]:
 
 def finished(problem: TrajectoryProblem, found: Answer) -> Answer:
     """After the last tests, and with the noise that was assumed."""
-    doubts = tuple(_doubts(problem, found.best.equation)) if found.verdict != "none" else ()
+    doubts = tuple(doubts_of(problem, found.best.equation)) if found.verdict != "none" else ()
     smoothers = problem.collocation.smoothers
     return replace(
         found,
         verdict="approximate" if doubts else found.verdict,
         noise={name: float(each.noise.size / each.spread) for name, each in smoothers.items()},
-        notes=(*descriptions(problem), *found.notes, *doubts),
+        notes=(*_descriptions(problem), *found.notes, *doubts),
     )
 
 
-def _doubts(problem: TrajectoryProblem, equation: Equation) -> Iterator[str]:
-    space, fit, data = problem.space, problem.fit, problem.study.data
-    if problem.collocation.residual(fit) > Rows(space).plausible:
-        yield _MISFIT
-    if not problem.study.is_resolved:
-        yield _UNRESOLVED
-    if problem.study.is_cut_short:
-        yield "The comparison of equations was cut short."
-    if fit.is_ill_posed:
-        yield ILL_POSED
-    yield from filter(None, [an_interpolation(equation, data.runs)])
-    for axis in filter(equation.symbols().__contains__, data.short_axes):
-        yield f"With so few values of {axis}, an error of each could pass for a function of it."
-    parts = [part.with_curves_written_out() for _, part in equation.parts]
-    values, runs = space.values(parts), problem.collocation.node_runs
-    if not np.isfinite(values).all():
-        return
-
-    def chi_square(*forcings: Floats) -> float:
-        columns = np.vstack([space.effects(np.vstack(forcings)), target := space.target()])
-        return float(solve_precisely(columns.T)[1] * (target @ target))
-
-    clock = equation.variables.axes[-1]
-    if data.runs[1:]:
-        gain = chi_square(values) - chi_square(*(values * (runs == r) for r in np.unique(runs)))
-        if gain > scipy.special.chdtri(len(values) * (len(data.runs) - 1), _FALSE_ALARMS):
-            yield "The runs are fitted better with coefficients of their own; fit each alone."
-    elif equation.variables.space and clock in equation.symbols():
-        names = (Program.of(equation.variables, [name]) for name in (clock, data.field))
-        times, field = space.values(list(names))
-        frames = np.unique(times, return_inverse=True)[1]
-        mean = (np.bincount(frames, field) / np.bincount(frames))[frames]
-        frozen = at_fixed_time(parts, clock, times.max())
-        varying = list(compress(frozen, (a != b for a, b in zip(frozen, parts, strict=True))))
-        imitation = chi_square(space.values(frozen), space.values(varying) * (mean - mean.mean()))
-        if imitation < chi_square(values) + MARGIN:
-            yield MEAN_FIELD.format(clock=clock, field=data.field)
-
-
-def descriptions(problem: TrajectoryProblem) -> Iterator[str]:
+def _descriptions(problem: TrajectoryProblem) -> Iterator[str]:
     data, axes = problem.study.data, problem.space.variables.axes
     thinned = f" of the {data.n_values}" * (data.n_values > problem.n_points)
     yield (
