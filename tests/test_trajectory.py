@@ -128,7 +128,7 @@ def test_noise_is_estimated_as_it_is(kind):
     errors *= 0.1 / errors.std()
     errors[::10, ::10] += 2 * (kind == "outliers")
     noise = noise_of(errors, signal)
-    assert noise.size == pytest.approx(0.1, rel=0.1) and noise.grows == (kind == "proportional")
+    assert noise.size == pytest.approx(0.1, rel=0.15) and noise.grows == (kind == "proportional")
     assert abs(np.sum(~noise.kept) - 80 * (kind == "outliers")) <= 1
     shared = {axis: round(each.neighbours, 1) for axis, each in noise.memories.items()}
     assert shared == {"camera": {0: 0.9}, "drift": {1: 0.8}}.get(kind, {})

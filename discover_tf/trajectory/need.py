@@ -17,6 +17,7 @@ from .resolution import is_affordable
 
 _UNRESOLVED = 0.01  # of a field's spread, in its high differences
 _SHARED = 0.3  # the correlation of neighbours' noise, up to which windows allow for it
+_DEVIATIONS = 4
 _SAMPLE, _LONGEST = 50_000, 1000  # the points that are looked at: in all, and along one axis
 
 
@@ -76,6 +77,7 @@ def _some_planes(values: Floats, first: int, second: int) -> Floats:
 
 
 def _correlation(a: Floats, b: Floats) -> float:
-    """From how often their signs agree, which a few large values cannot sway (Sheppard)."""
+    """A lower bound, from how often their signs agree, which large values cannot sway."""
     signs = np.sign(a * b)
-    return float(np.sin(np.pi / 2 * np.nansum(signs) / max(np.isfinite(signs).sum(), 1)))
+    count = max(int(np.isfinite(signs).sum()), 1)
+    return float(np.sin(np.pi / 2 * (np.nansum(signs) - _DEVIATIONS * count**0.5) / count))

@@ -45,8 +45,8 @@ class Selection:
         return self.ranked[0]
 
     def residual(self, fit: Fit) -> float:
-        """Under some laws the start and the edges can fit more noise, which AIC charges for."""
-        return max(self.collocation.residual(fit) + 2 * (fit.freedom.sum() - self._freedom), 0.0)
+        """Under some laws the start and the edges can fit more noise, one unit for each value."""
+        return max(self.collocation.residual(fit) + fit.freedom.sum() - self._freedom, 0.0)
 
     def score(self, each: Sum) -> float:
         return float(self.rows.deviance(self.residual(each.fit))) + self._price(each)
@@ -77,7 +77,7 @@ class Selection:
         """The best first. What a solver or blur could explain is reckoned on the tangent rows."""
         found, least = [], min(self.residual(self.leader.fit), self.rows.n_rows)
         for rank, each in enumerate(sums):
-            rows, exact = self.rows.about(each.origins), self.residual(each.fit)
+            rows, exact = self.rows.about(each.origins), self._as_a_rival(each)
             dearest = (
                 math.inf if rank < _WITH_CAUSES or len(each.terms) < len(self.leader.terms) else 0
             )
@@ -88,6 +88,15 @@ class Selection:
             finalist.residual = finalist.residual if finalist.cause else exact
             finalist.plain_residual = exact
         return sorted(found, key=lambda each: each.score(self.rows))
+
+    def _as_a_rival(self, each: Sum) -> float:
+        """Its residual. The noise that its start fits may be less than expected, so a simpler sum
+        is not charged for that, as long as it stays behind the leader."""
+        charged, saved = self.residual(each.fit), self._price(self.leader) - self._price(each)
+        level = self.residual(self.leader.fit) + saved + 1
+        return (
+            min(charged, max(self.collocation.residual(each.fit), level)) if saved > 0 else charged
+        )
 
     def fitted_from_afar(self, sums: Iterable[Sum]) -> list[Sum]:
         """The best first. They start from the leader's trajectory."""
