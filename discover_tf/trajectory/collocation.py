@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..answer.rows import plausible_chi_square
 from ..config import DiscoverConfig
 from ..execute.band import Cholesky, gram, total
 from ..functions import MAX_DERIVATIVE_ORDER
@@ -138,6 +139,10 @@ class Collocation:
     def residual(self, fit: Fit) -> float:
         """What the law adds to the least sum."""
         return max(fit.deviance - self.least, 0.0)
+
+    def is_adequate(self, fit: Fit) -> bool:
+        """Whether it leaves no more than noise could."""
+        return self.residual(fit) <= plausible_chi_square(self.expected)
 
     def tangent_space(self, fit: Fit, hardness: float = HARD) -> TangentSpace:
         values, tangent = self._linearised(fit, self._evaluator(fit.law), hardness)

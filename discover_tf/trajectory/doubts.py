@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from ..answer import doubts
-from ..answer.rows import MARGIN, plausible_chi_square
+from ..answer.rows import MARGIN
 from ..equation import Equation
 from ..program import Program
 from ..result import RUNS_DIFFER
@@ -21,8 +21,10 @@ _FALSE_ALARMS = 1e-3
 
 def doubts_of(problem: TrajectoryProblem, equation: Equation) -> Iterator[str]:
     study, collocation = problem.study, problem.collocation
-    if collocation.residual(problem.fit) > plausible_chi_square(collocation.expected):
+    if not collocation.is_adequate(problem.fit):
         yield "Its solution misses the measurements by more than their noise."
+    elif study.may_hide_misfit:
+        yield "Its residuals are smooth, which may be noise that neighbours share or a missing term."
     if not study.is_resolved:
         yield "Its solution may have finer detail than the fit could follow."
     if study.is_cut_short:

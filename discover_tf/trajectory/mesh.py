@@ -127,13 +127,18 @@ class Mesh:
     def penalty(self, rough: int | None, edge: int | None = None) -> Floats:
         """The band of the integral of the square of a field, or of its derivative along `rough`.
 
-        With an `edge`, only over the start of that axis if it is time, and otherwise over its ends.
+        With an `edge`, only over the start of that axis if it is time, and otherwise over its ends,
+        where two coefficients give the value and the slope.
         """
 
         def factor(splines: Splines, axis: int) -> "scipy.sparse.coo_array":
             if axis != edge:
                 return scipy.sparse.coo_array(splines.products[axis == rough])
-            ends = [0] if axis == len(self.intervals) - 1 else [0, splines.count - 1]
+            ends = (
+                [0]
+                if axis == len(self.intervals) - 1
+                else [0, 1, splines.count - 2, splines.count - 1]
+            )
             return scipy.sparse.coo_array(([1.0] * len(ends), (ends, ends)), [splines.count] * 2)
 
         blocks = [

@@ -21,6 +21,7 @@ from .collocation import FROM_AFAR, HARD, Collocation, Fit
 from .proposals import CLOSE, PER_SIZE, Sum, price_of, proposals, started
 
 _ROUNDS, _WITH_FLUXES, _WITH_CAUSES = 6, 8, 6  # these bound the time
+_TIE = 2.0  # a fit is only converged to this; of sums of one size so close, the simplest leads
 _ILL_POSED = 1000.0  # as a price
 
 
@@ -87,7 +88,8 @@ class Selection:
             finalist.price += self._price(each) - rows.price(each.terms)
             finalist.residual = finalist.residual if finalist.cause else exact
             finalist.plain_residual = exact
-        return sorted(found, key=lambda each: each.score(self.rows))
+        lead = {frozenset(self.leader.terms): _TIE}
+        return sorted(found, key=lambda f: f.score(self.rows) - lead.get(frozenset(f.terms), 0))
 
     def _as_a_rival(self, each: Sum) -> float:
         """Its residual. The noise that its start fits may be less than expected, so a simpler sum
@@ -146,6 +148,10 @@ class Selection:
         if not self._tangent_to:
             self._turn_to(min(fitted, key=lambda each: each.fit.deviance))
         self.ranked = sorted(fitted, key=self.score)
+        limit, size = self.score(self.leader) + _TIE, len(self.leader.terms)
+        tied = (e for e in self.ranked if self.score(e) < limit and len(e.terms) == size)
+        simplest = min(tied, key=self._price)
+        self.ranked.sort(key=lambda each: each is not simplest)
         if self.leader is not self._tangent_to:
             self._turn_to(self.leader)
 

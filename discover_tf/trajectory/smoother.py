@@ -16,7 +16,7 @@ _FLAT = 0.01  # the weight of the mean square, so that the field may reach ten s
 # A law decides the field from its start and its edges, so the prior must hold only those. They
 # count as this share of each axis, and the inside keeps a trace, for what the law leaves open.
 # More there would favour laws that smooth their fronts.
-_EDGE, _INSIDE = 0.03, 3e-5
+_EDGE, _INSIDE = 0.03, 3e-4
 _PROBES = 16
 _STIFFNESS_RANGE = -32.0, 2.0  # of its logarithm
 

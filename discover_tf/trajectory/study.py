@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..answer.rows import MARGIN, plausible_chi_square
+from ..answer.rows import MARGIN
 from ..config import DiscoverConfig
 from ..equation.monomial import Monomial
 from ..errors import DiscoverError
@@ -21,7 +21,7 @@ _KEPT = 8  # sums that are fitted again once the splines or the noise change
 # Splines are fine enough if finer ones lower the deviance by less than this, and move the
 # law's numbers by less than their standard errors.
 _CONVERGED = 5.0
-_TAKEN_UP = 1.5  # the most that such noise may exceed its first estimate by
+_TAKEN_UP = 2.0  # the most that noise may exceed its estimate from the fit with no law by
 _FINER = 4  # than the measurements alone ask for; a law that needs more is forming a shock
 
 
@@ -36,6 +36,7 @@ class Study:
     ) -> None:
         self.data, self._variables, self._config = data, variables, config
         self._must_stop, self.is_cut_short, self.is_resolved = is_stopped, False, True
+        self.may_hide_misfit = False  # only a law's residuals show the noise to be shared
         self._last_gains: dict[int, float] = {}  # of finer splines, by axis
         smoothers = smoothed(data, config.noise)
         own = smoothers[data.field]
@@ -75,13 +76,12 @@ class Study:
             name: noise_of(each, fit.coefficients[:, at], fit.freedom[at], self._config.noise, None)
             for at, (name, each) in enumerate(smoothers.items())
         }
-        # The residual of a law that misfits would pass for noise, and excuse it. But a fit with no
-        # law takes up a part of any noise that is shared, and then no law seems to fit.
-        lawless = self._lawless_noise
-        is_noise = collocation.residual(fit) <= plausible_chi_square(collocation.expected) or (
-            lawless.memories and noises[self.data.field].size < _TAKEN_UP * lawless.size
-        )
+        # A large misfit would pass for noise, and hide the terms that could mend it. A small one
+        # is better allowed for, and may be shared noise that the fit with no law took up.
+        lawless, own = self._lawless_noise, noises[self.data.field]
+        is_noise = collocation.is_adequate(fit) or own.size < _TAKEN_UP * lawless.size
         if is_noise and not all(noises[name].is_like(s.noise) for name, s in smoothers.items()):
+            self.may_hide_misfit = bool(own.memories) and not lawless.memories
             collocation = self._collocation(remeshed(smoothers, collocation.mesh, noises))
             fit = collocation.fit(fit) or fit
         return collocation, fit
@@ -107,7 +107,7 @@ class Study:
             for mesh in refinements(self.data, collocation.mesh, axis, most):
                 finer = self._collocation(remeshed(dict(collocation.smoothers), mesh))
                 other = finer.fit(_moved(fit, collocation, finer))
-                if not other or _agree(fit, other):
+                if not other or _agree(fit, other, collocation.is_adequate(fit)):
                     break
                 collocation, fit, gain = finer, other, _gain(fit, other)
                 self._last_gains[axis] = gain
@@ -125,6 +125,7 @@ def _gain(fit: Fit, other: Fit) -> float:
     return fit.deviance - other.deviance - 2 * max(float(np.sum(other.freedom - fit.freedom)), 0)
 
 
-def _agree(fit: Fit, other: Fit) -> bool:
+def _agree(fit: Fit, other: Fit, is_adequate: bool) -> bool:
+    """The numbers of a law that misfits have no standard errors to keep to."""
     shifts = (other.weights - fit.weights) ** 2 / fit.covariance.diagonal()[: len(fit.weights)]
-    return _gain(fit, other) < _CONVERGED and bool((shifts < 1).all())
+    return _gain(fit, other) < _CONVERGED and not (is_adequate and (shifts > 1).any())
