@@ -24,7 +24,7 @@ def doubts_of(problem: TrajectoryProblem, equation: Equation) -> Iterator[str]:
     if not collocation.is_adequate(problem.fit):
         yield "Its solution misses the measurements by more than their noise."
     elif study.may_hide_misfit:
-        yield "Its residuals are smooth, which may be noise that neighbours share or a missing term."
+        yield "Its residuals are smooth, which may be shared noise or a missing term."
     if not study.is_resolved:
         yield "Its solution may have finer detail than the fit could follow."
     if study.is_cut_short:
