@@ -4,8 +4,6 @@ PySINDy needs a grid, so it is not run on scattered points. Prints Markdown.
 """
 
 import argparse
-import statistics
-import time
 from collections import Counter
 
 import numpy as np
@@ -66,18 +64,15 @@ def peer_cells(draws: list[kd.PDEDataset], truth: dict) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    seeds, totals, times = range(parser.parse_args().seeds), Counter(), []
+    seeds = range(parser.parse_args().seeds)
     ours = "Found", "Error", "Right and settled", "Wrong and settled", "Intervals that cover"
-    header("Law", "Data", "Noise", *ours, "Time, s", "PySINDy found", "Its error")
+    header("Law", "Data", "Noise", *ours, "PySINDy found", "Its error")
     for name, (truth, start) in LAWS.items():
         u = solve(truth, X, T, start, Scheme())
-        kd.Model(verbose=False).fit(measured("4 frames", u, 0))  # compiles
         for sampling, noise in SAMPLINGS.items():
-            draws, began = [measured(sampling, u, seed) for seed in seeds], time.perf_counter()
-            cells = our_cells(draws, truth, totals)
-            times.append((time.perf_counter() - began) / len(seeds))
-            row(name, sampling, f"{noise:.0%}", *cells, times[-1], *peer_cells(draws, truth))
-    print(f"\nMedian time: {statistics.median(times):.1f} s")
+            draws = [measured(sampling, u, seed) for seed in seeds]
+            cells = our_cells(draws, truth, Counter()) + peer_cells(draws, truth)
+            row(name, sampling, f"{noise:.0%}", *cells)
 
 
 if __name__ == "__main__":

@@ -178,6 +178,12 @@ def test_a_travelling_wave_is_ambiguous():
     assert {"u_x"} in laws and len(laws) > 1
 
 
+def test_data_too_weak_to_bound_a_diffusivity_is_not_settled():
+    u = noisy(solved("0.1*u_xx", FISHER), 0.25)
+    found = answer(points(u, 500), required_terms=("u_xx",), max_terms=1)
+    assert found.verdict == "approximate" and "could vary with u" in found.notes[-1]
+
+
 def test_noise_alone_has_no_law():
     data = grid(np.random.default_rng(0).normal(size=(48, 41)), when=FRAMES)
     assert answer(data).verdict == "none"

@@ -17,6 +17,8 @@ from .problem import TrajectoryProblem
 from .rows import TangentSpace
 
 _FALSE_ALARMS = 1e-3
+_MOST_CHANGE = 1 / 3  # each way, which is a factor of 2 over the field's range
+_INDEPENDENT = 1e-8
 
 
 def doubts_of(problem: TrajectoryProblem, equation: Equation) -> Iterator[str]:
@@ -43,6 +45,24 @@ def doubts_of(problem: TrajectoryProblem, equation: Equation) -> Iterator[str]:
         yield from test(problem, equation, parts)
 
 
+def unbounded_coefficients(space: TangentSpace, equation: Equation) -> Iterator[str]:
+    """Transport often varies with the field, and sparse data may be too weak to show it."""
+    name, (weights, parts) = equation.left_side.field, zip(*equation.parts, strict=True)
+    (field,) = space.values([Program.of(equation.variables, [name])])
+    values = np.array(weights)[:, None] * space.values(parts)
+    share = (field - field.min()) / np.ptp(field)
+    for at, part in enumerate(parts):
+        if not any(token.order for token in part.tokens):
+            continue
+        varied = np.vstack([values, values[at] * (2 * share - 1)])
+        lengths = np.linalg.norm(varied, axis=1, keepdims=True).clip(min=np.finfo(float).tiny)
+        if np.linalg.matrix_rank(varied / lengths, rtol=_INDEPENDENT) == len(varied):
+            slope, error = _estimates(space, varied)[-1]
+            if (reach := abs(slope) + HALF_INTERVAL * error) > _MOST_CHANGE:
+                term = equation.part_text(at)
+                yield f"The coefficient of {term} could vary with {name} by up to {reach:.0%}."
+
+
 def _differing_runs(
     problem: TrajectoryProblem, equation: Equation, parts: list[Program]
 ) -> Iterator[str]:
@@ -54,11 +74,7 @@ def _differing_runs(
     if gain < scipy.special.chdtri(len(own) - len(values), _FALSE_ALARMS):
         return
     yield RUNS_DIFFER
-    columns = space.effects(own)
-    lengths = np.linalg.norm(columns, axis=1, keepdims=True).clip(min=np.finfo(float).tiny)
-    inverse = np.linalg.pinv((columns / lengths).T) / lengths
-    figures = np.column_stack([inverse @ space.target(), np.linalg.norm(inverse, axis=1)])
-    for run, pairs in enumerate(figures.reshape(-1, len(parts), 2)):
+    for run, pairs in enumerate(_estimates(space, own).reshape(-1, len(parts), 2)):
         texts = (
             f"{weight:.4g} +/- {HALF_INTERVAL * error:.2g} for {equation.part_text(at)}"
             for at, (weight, error) in enumerate(pairs)
@@ -83,6 +99,14 @@ def _a_mean_field(
         yield doubt
     elif imitation < _chi_square(space, space.values(parts)) + MARGIN:
         yield doubts.MEAN_FIELD.format(clock=clock, field=name)
+
+
+def _estimates(space: TangentSpace, forcings: Floats) -> Floats:
+    """(forcings, 2): the weight of each, and its standard error."""
+    columns = space.effects(forcings)
+    lengths = np.linalg.norm(columns, axis=1, keepdims=True).clip(min=np.finfo(float).tiny)
+    inverse = np.linalg.pinv((columns / lengths).T) / lengths
+    return np.column_stack([inverse @ space.target(), np.linalg.norm(inverse, axis=1)])
 
 
 def _chi_square(space: TangentSpace, forcings: Floats) -> float:

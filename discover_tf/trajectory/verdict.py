@@ -16,7 +16,7 @@ from ..result.records import Answer
 from ..runtime.arrays import Floats
 from ..task.problem import Problem
 from .collocation import FROM_AFAR, Fit
-from .doubts import doubts_of
+from .doubts import doubts_of, unbounded_coefficients
 from .problem import TrajectoryProblem
 
 _NO_SOLUTION = "No solution of it was found that follows the measurements."
@@ -102,6 +102,9 @@ def _law_of(answer: Answer) -> tuple[Law, Floats]:
 def finished(problem: TrajectoryProblem, found: Answer) -> Answer:
     """After the last tests, and with the noise that was assumed."""
     doubts = tuple(doubts_of(problem, found.best.equation)) if found.verdict != "none" else ()
+    # Where rivals are listed, they already say that the law is open.
+    if found.verdict == "settled":
+        doubts += tuple(unbounded_coefficients(problem.space, found.best.equation))
     smoothers = problem.collocation.smoothers
     return replace(
         found,
