@@ -13,10 +13,7 @@ from ..aggregate.bank import in_order, leaders
 from ..aggregate.origins import lower_powers
 from ..answer.finalist import Finalist
 from ..answer.rows import MARGIN, Rows
-from ..equation.monomial import (
-    Monomial,
-    multiplied_out,
-)
+from ..equation.monomial import Monomial, multiplied_out
 from .collocation import FROM_AFAR, HARD, Collocation, Fit
 from .proposals import CLOSE, PER_SIZE, Sum, price_of, proposals, started
 
