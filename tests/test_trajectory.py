@@ -134,6 +134,12 @@ def test_noise_is_estimated_as_it_is(kind):
     assert shared == {"camera": {0: 0.9}, "drift": {1: 0.8}}.get(kind, {})
 
 
+def test_correlations_that_no_process_has_still_give_a_size():
+    for width in (3, 5, 8, 12):
+        errors = gaussian_filter1d(np.random.default_rng(0).normal(size=(40, 30)), width, axis=0)
+        assert 0 < noise_of(errors, np.ones(errors.shape)).size < 10 * errors.std()
+
+
 def test_a_smooth_misfit_does_not_pass_for_shared_noise():
     misfit = 0.1 * np.sin(np.arange(100)[:, None] / 15) * np.cos(np.arange(80) / 15)
     assert not noise_of(noisy(misfit, 1.0), 1 + 10 * misfit).memories

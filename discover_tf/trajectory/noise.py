@@ -164,4 +164,4 @@ def _memory(errors: Floats, before: Ints, axis: int) -> Memory | None:
     inverse = np.linalg.inv(factor)[: order + 1, : order + 1]
     filters = np.array([np.roll(row[::-1], k + 1) for k, row in enumerate(inverse)])
     share = inverse[-1] @ own[: order + 1, : order + 1] @ inverse[-1] / (1 + nugget)
-    return Memory(filters, float(correlations[1]), float(share))
+    return Memory(filters, float(correlations[1]), max(float(share), _NUGGET))
